@@ -54,7 +54,7 @@ test-install:
 bench: setup
 	@scripts/install-packages pgn-extract:pgn-extract || echo "Without pgn-extract, its row stays empty."
 	"$(BIN)/python" -m pip install --quiet --requirement benchmarks/requirements.txt || echo "Its row stays empty."
-	"$(BIN)/python" -m benchmarks --write docs/performance.md $(if $(PGN),"$(PGN)") $(if $(DUMP),--dump "$(DUMP)")
+	"$(BIN)/python" -m benchmarks --write docs/results/performance.md $(if $(PGN),"$(PGN)") $(if $(DUMP),--dump "$(DUMP)")
 
 # Tokenising and training on this machine's GPU, in under ten minutes. It needs neither DVC nor Stockfish.
 bench-gpu: $(VENV)/.installed

@@ -14,11 +14,11 @@ from chessmill.dataset.encodings.board import BoardEncoding
 from chessmill.dataset.sample import sample
 from chessmill.dataset.shard import shard
 from chessmill.dataset.tokenize import tokenize as write_tokens
-from chessmill.experiments.scaffold import create_project
+from chessmill.executors.local import LocalExecutor
 from chessmill.runtime.affinity import on_cores
 from chessmill.runtime.console import say
-from chessmill.runtime.execute import LocalExecutor
-from chessmill.runtime.manifest import Manifest, read_manifest
+from chessmill.storage.manifest import Manifest, read_manifest
+from chessmill.tracking.scaffold import create_project
 
 _LEAST_TRAINING_SHARE = 0.95
 

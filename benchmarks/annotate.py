@@ -7,12 +7,12 @@ from pathlib import Path
 
 from benchmarks.clock import in_turns
 from benchmarks.table import Row, compared
+from chessmill.executors.local import LocalExecutor
 from chessmill.labels.annotate import annotate
 from chessmill.labels.config import StockfishConfig
 from chessmill.runtime.affinity import on_cores
-from chessmill.runtime.execute import LocalExecutor
-from chessmill.runtime.files import link_tree
-from chessmill.runtime.manifest import Manifest
+from chessmill.storage.files import link_tree
+from chessmill.storage.manifest import Manifest
 
 POSITIONS = 30_000  # at full size
 _MOST_OVERHEAD = 0.12

@@ -9,10 +9,10 @@ from pathlib import Path
 
 from benchmarks.clock import Cost, cost_of
 from benchmarks.table import Row, line, rounded
-from chessmill.experiments.dvc import environment
-from chessmill.experiments.project import Project
+from chessmill.project.folder import Project
 from chessmill.runtime.affinity import on_cores
-from chessmill.runtime.files import files_under
+from chessmill.storage.files import files_under
+from chessmill.tracking.commands import environment
 
 MOST_GAMES = 150_000
 _STAGES = ("ingest", "filter", "sample", "annotate", "shard", "tokenize")

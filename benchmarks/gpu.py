@@ -22,8 +22,8 @@ from chessmill.models.chessformer import Chessformer
 from chessmill.models.family import Family
 from chessmill.models.squareformer import Squareformer
 from chessmill.runtime.device import best_device
-from chessmill.runtime.manifest import Manifest
 from chessmill.runtime.resources import usable_cores
+from chessmill.storage.manifest import Manifest
 from chessmill.training.devices import choose_precision, device_name
 from chessmill.training.job import TrainingJob
 

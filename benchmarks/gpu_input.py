@@ -10,8 +10,8 @@ from chessmill.board.jit import Array
 from chessmill.board.movegen import legal_move_lists
 from chessmill.board.moves import uci_column
 from chessmill.board.position import START, push
-from chessmill.runtime.manifest import Manifest, write_manifest
-from chessmill.runtime.parquet import part_name, write_part
+from chessmill.storage.manifest import Manifest, write_manifest
+from chessmill.storage.parquet import part_name, write_part
 
 _PLIES = 64
 _SHARD_ROWS = 500_000  # as `shard.rows`

@@ -17,10 +17,10 @@ from benchmarks.training import run_while
 from chessmill.dataset.batches import Epochs
 from chessmill.dataset.encodings.board import BoardEncoding
 from chessmill.dataset.tokenize import tokenize
+from chessmill.executors.local import LocalExecutor
 from chessmill.models.losses import Averages, summed_loss
-from chessmill.runtime.execute import LocalExecutor
-from chessmill.runtime.manifest import Manifest, read_manifest
-from chessmill.runtime.parquet import read_part
+from chessmill.storage.manifest import Manifest, read_manifest
+from chessmill.storage.parquet import read_part
 from chessmill.training.devices import device_name
 from chessmill.training.feed import Feed
 from chessmill.training.job import TrainingJob

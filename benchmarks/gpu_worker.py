@@ -8,7 +8,7 @@ from concurrent.futures import ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
 from typing import TypeVar
 
-from chessmill.runtime.execute import exit_with_parent
+from chessmill.runtime.processes import exit_with_parent
 
 Result = TypeVar("Result")
 

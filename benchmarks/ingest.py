@@ -21,13 +21,13 @@ import zstandard
 
 from benchmarks.clock import in_turns
 from benchmarks.table import Row, compared
+from chessmill.executors.local import LocalExecutor
 from chessmill.games.ingest import ingest
 from chessmill.games.ingest_config import IngestConfig
 from chessmill.games.streams import members
 from chessmill.runtime.affinity import on_cores
-from chessmill.runtime.execute import LocalExecutor
-from chessmill.runtime.files import checksum
-from chessmill.runtime.inputs import InputFile
+from chessmill.storage.files import checksum
+from chessmill.storage.inputs import InputFile
 
 _TEXT_BYTES, _PEER_BYTES = 400_000_000, 20_000_000  # that we read in a turn at full size, and that a peer reads
 _LOOP_GAMES = 300

@@ -23,10 +23,10 @@ import pyarrow.parquet as pq
 import typer
 
 from benchmarks.generate import write_games
-from chessmill.experiments.scaffold import create_project
 from chessmill.labels.config import StockfishConfig
 from chessmill.labels.lookup import find_labels, find_missing
 from chessmill.labels.store import LABELS, LabelStore
+from chessmill.tracking.scaffold import create_project
 
 app = typer.Typer(help=__doc__, add_completion=False, rich_markup_mode=None)
 _SEGMENT_ROWS, _WANTED_ROWS, _MOVES = 250_000, 1_000_000, 30

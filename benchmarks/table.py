@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 from chessmill.engine.find import find_stockfish
 from chessmill.engine.uci import Engine
-from chessmill.runtime.files import write_text
 from chessmill.runtime.resources import usable_cores
+from chessmill.storage.files import write_text
 
 _MARKED = re.compile(r"(?<=<!-- make bench -->\n).*(?=<!-- end -->)", re.DOTALL)
 

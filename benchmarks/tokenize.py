@@ -13,9 +13,9 @@ from benchmarks.clock import in_turns
 from benchmarks.table import Row, compared
 from chessmill.dataset.encodings.board import BoardEncoding
 from chessmill.dataset.tokenize import tokenize
-from chessmill.runtime.execute import LocalExecutor
-from chessmill.runtime.manifest import Manifest
-from chessmill.runtime.parquet import read_part
+from chessmill.executors.local import LocalExecutor
+from chessmill.storage.manifest import Manifest
+from chessmill.storage.parquet import read_part
 
 _SHARDS, _BASELINE_ROWS = 3, 10_000  # in a turn
 

@@ -14,8 +14,8 @@ import torch
 from chessmill.dataset.encodings.board import BoardEncoding
 from chessmill.models.losses import Averages
 from chessmill.models.squareformer import Squareformer, SquareformerConfig
-from chessmill.runtime.manifest import Manifest
 from chessmill.runtime.resources import DEVICE_VARIABLE
+from chessmill.storage.manifest import Manifest
 from chessmill.training.config import TrainConfig
 from chessmill.training.feed import Feed
 from chessmill.training.job import Record, TrainingJob

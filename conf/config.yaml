@@ -14,7 +14,7 @@ defaults:
   - openings: default
   - model: squareformer
   - experiment: quickstart
-  - ablation: null  # for docs/ablations.md
-  - family: null  # for docs/families.md
+  - ablation: null  # for docs/results/ablations.md
+  - family: null  # for docs/results/architectures.md
 
 conf_hash: ${conf_hash:}  # lets `dvc repro` notice an edit here that was never composed

@@ -11,12 +11,12 @@ from chessmill.dataset.encodings.board import BoardEncoding
 from chessmill.dataset.sample import sample
 from chessmill.dataset.shard import shard
 from chessmill.dataset.tokenize import tokenize
+from chessmill.executors.local import LocalExecutor
 from chessmill.games.schema import GAMES, games_table
 from chessmill.labels.annotate import annotate
 from chessmill.labels.config import StockfishConfig
-from chessmill.runtime.execute import LocalExecutor
-from chessmill.runtime.manifest import read_manifest, write_manifest
-from chessmill.runtime.parquet import part_name, read_part, write_part
+from chessmill.storage.manifest import read_manifest, write_manifest
+from chessmill.storage.parquet import part_name, read_part, write_part
 from tests.support import code, random_game
 
 SERIAL = LocalExecutor(1)

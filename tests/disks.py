@@ -10,9 +10,9 @@ from pathlib import Path
 import pytest
 import yaml
 
-from chessmill.experiments.cache import Cache
-from chessmill.experiments.project import Project
-from chessmill.runtime.files import link_or_copy
+from chessmill.project.folder import Project
+from chessmill.storage.files import link_or_copy
+from chessmill.tracking.cache import Cache
 from tests.projects import call
 
 

@@ -6,7 +6,7 @@ import chess
 
 from chessmill.dataset.encodings.rated_board import RatedBoardEncoding
 from chessmill.dataset.tokenize import tokenize
-from chessmill.runtime.manifest import read_manifest
+from chessmill.storage.manifest import read_manifest
 from tests.data import SERIAL, fresh, game_row, sampled, sharded, stored_games
 
 FAVOURITE = {1000: chess.PAWN, 2200: chess.KNIGHT}  # the piece that a player of each rating moves

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import chess.pgn
 
-from chessmill.experiments.scaffold import create_project
+from chessmill.tracking.scaffold import create_project
 from tests.support import random_game
 
 # The smoke experiment on the project's own games.pgn.

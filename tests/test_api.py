@@ -12,9 +12,9 @@ import pytest
 
 import chessmill
 from chessmill.errors import ChessmillError
+from chessmill.fingerprints.code import code_fingerprint
 from chessmill.models.model import Model
 from chessmill.models.squareformer import Squareformer
-from chessmill.runtime.fingerprint import code_fingerprint
 from tests.cli.test_strength import PUZZLES, run
 from tests.data import labelled_dataset, random_rows, stored_games
 from tests.docs.pages import examples
@@ -22,7 +22,7 @@ from tests.models.networks import tiny
 from tests.projects import call, write_games
 from tests.support import ROOT, boards_of, random_game
 
-PAGE = ROOT / "docs" / "api.md"
+PAGE = ROOT / "docs" / "reference" / "api.md"
 
 
 @pytest.fixture(scope="module")

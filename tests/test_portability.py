@@ -11,18 +11,18 @@ from torch.utils._pytree import tree_leaves
 
 from chessmill.cli.model import model as copy_model
 from chessmill.errors import ChessmillError, ConfigError
-from chessmill.experiments.cache import Cache
-from chessmill.experiments.dvc import environment
-from chessmill.experiments.scaffold import create_project
-from chessmill.experiments.scratch import use_scratch
+from chessmill.experiments.disk.scratch import use_scratch
 from chessmill.experiments.sweep.snapshot import take_snapshot
 from chessmill.models.chessformer import Chessformer
 from chessmill.models.cls_encoder import ClsEncoder
 from chessmill.models.model import Model
 from chessmill.models.parallel import Functional, Geographical
 from chessmill.models.squareformer import Squareformer
-from chessmill.runtime.files import write_text
-from chessmill.runtime.interpreter import python_folders
+from chessmill.storage.files import write_text
+from chessmill.tracking.cache import Cache
+from chessmill.tracking.commands import environment
+from chessmill.tracking.interpreter import python_folders
+from chessmill.tracking.scaffold import create_project
 from tests.disks import bare_project, own_environment, refuse, tree  # noqa: F401
 from tests.language import gpt2_model
 from tests.models.networks import tiny

@@ -5,9 +5,9 @@ import dataclasses
 import functools
 import re
 
-from chessmill.experiments.schema import Schema
+from chessmill.executors.cluster_config import ClusterConfig
 from chessmill.labels.config import ANNOTATORS
-from chessmill.runtime.cluster_config import ClusterConfig
+from chessmill.project.schema import Schema
 from chessmill.runtime.targets import load_class
 from chessmill.sources.config import SOURCES
 from tests.support import ROOT

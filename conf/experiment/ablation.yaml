@@ -1,5 +1,5 @@
 # @package _global_
-# The base of docs/ablations.md. Each file in conf/ablation/ changes one thing, and sets the rows and steps that cost
+# The base of docs/results/ablations.md. Each file in conf/ablation/ changes one thing, and sets the rows and steps that cost
 # the same CPU time on one core. Settings are chosen on these puzzles, which experiment=cpu_hour leaves out.
 sample:
   max_rows: 24_000

@@ -1,5 +1,5 @@
 # @package _global_
-# The base of docs/families.md, on the rows of experiment=cpu_hour. Each file in conf/family/ sets a family,
+# The base of docs/results/architectures.md, on the rows of experiment=cpu_hour. Each file in conf/family/ sets a family,
 # and steps that cost it about 600 CPU-seconds on one core.
 defaults:
   - override /source: lichess

@@ -1,5 +1,5 @@
 # @package _global_
-# A squareformer that is told the mover's rating and the result; see docs/imitation.md.
+# A squareformer that is told the mover's rating and the result; see docs/tutorials/imitation.md.
 defaults:
   - squareformer
 model:

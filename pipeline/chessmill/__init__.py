@@ -1,10 +1,14 @@
-"""From chess games to a trained, measured neural network. docs/api.md describes the names here.
+"""From chess games to a trained, measured neural network. docs/reference/api.md describes the names here.
 
 Every command and stage imports this module, so a name is loaded only when it is first used. Type checkers read
 `__init__.pyi`: its imports, if they stood here, would put the whole package into each stage's fingerprint.
 """
 
 import importlib
+
+from chessmill import _released
+
+_released.install()
 
 _HOMES = {
     "read_games": "api",

@@ -11,25 +11,25 @@ from typing import TYPE_CHECKING, Any
 import chess
 import pyarrow as pa
 
-from chessmill.app.games import replay
+from chessmill.board.boards import replay
 from chessmill.board.fen import read_positions, write_fens
 from chessmill.board.jit import Array
 from chessmill.board.moves import UCI_OF_CODE
-from chessmill.cli.ingest import read_files
 from chessmill.dataset.config import SPLITS
 from chessmill.errors import InputError, require, require_choice
 from chessmill.evaluation.puzzles import puzzle_report, solve_puzzles
 from chessmill.evaluation.strength import match_report
-from chessmill.experiments.saved_model import resolve_model
+from chessmill.executors.local import LocalExecutor
 from chessmill.games.ingest_config import IngestConfig
 from chessmill.games.tables.puzzles import read_puzzles
 from chessmill.play import spec, style
 from chessmill.play.book import choose_openings
 from chessmill.play.match import play_match
 from chessmill.play.player import Player
-from chessmill.runtime.execute import LocalExecutor
-from chessmill.runtime.manifest import MANIFEST, read_manifest
-from chessmill.runtime.parquet import read_part
+from chessmill.sources.read_files import read_files
+from chessmill.storage.manifest import MANIFEST, read_manifest
+from chessmill.storage.parquet import read_part
+from chessmill.tracking.saved_model import resolve_model
 
 if TYPE_CHECKING:
     from chessmill.models.model import Model

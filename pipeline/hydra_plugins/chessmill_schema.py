@@ -1,5 +1,5 @@
 """Hydra imports this before DVC composes `conf/`."""
 
-from chessmill.experiments.schema import register
+from chessmill.project.schema import register
 
 register()

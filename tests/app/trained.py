@@ -7,8 +7,8 @@ import pyarrow as pa
 
 from chessmill.games.rows import ROWS
 from chessmill.models.squareformer import Squareformer, SquareformerConfig
-from chessmill.runtime.manifest import Manifest, write_manifest
-from chessmill.runtime.parquet import part_name, write_part
+from chessmill.storage.manifest import Manifest, write_manifest
+from chessmill.storage.parquet import part_name, write_part
 from chessmill.training.card import model_card
 from chessmill.training.config import TrainConfig
 

@@ -8,15 +8,15 @@ import subprocess
 import pytest
 
 from chessmill.errors import DamagedError
-from chessmill.experiments.cache import Cache, md5
-from chessmill.experiments.clean import FREED_BY_DEFAULT, clean
-from chessmill.experiments.compose import compose
-from chessmill.experiments.project import OUTPUTS, STAGES, Project
-from chessmill.experiments.repair import discard_damaged
-from chessmill.experiments.scratch import use_scratch
+from chessmill.experiments.disk.clean import FREED_BY_DEFAULT, clean
+from chessmill.experiments.disk.scratch import use_scratch
 from chessmill.models.model import Model
-from chessmill.stages.estimate import estimate
-from chessmill.stages.plan import plan
+from chessmill.project.compose import compose
+from chessmill.project.folder import OUTPUTS, STAGES, Project
+from chessmill.stages.planning.estimate import estimate
+from chessmill.stages.planning.plan import plan
+from chessmill.tracking.cache import Cache, md5
+from chessmill.tracking.repair import discard_damaged
 from tests.disks import flip, other_disk, own_environment, tree
 from tests.projects import BUILT, call, new_project, write_games
 

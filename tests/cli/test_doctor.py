@@ -12,8 +12,8 @@ from chessmill import hints
 from chessmill.cli.main import app
 from chessmill.engine import find
 from chessmill.errors import ChessmillError, ConfigError, require_extra
-from chessmill.experiments.scaffold import create_project
 from chessmill.models.model import Model
+from chessmill.tracking.scaffold import create_project
 from tests.disks import bare_project, own_environment, refuse  # noqa: F401
 from tests.language import gpt2_model
 from tests.support import ROOT

@@ -11,10 +11,10 @@ from chessmill.dataset.config import SPLITS, SampleConfig, ShardConfig
 from chessmill.dataset.sample import sample
 from chessmill.dataset.shard import shard
 from chessmill.errors import ConfigError, DamagedError, InputError
+from chessmill.executors.local import LocalExecutor
 from chessmill.games.config import FilterConfig
 from chessmill.games.filters import filter_games
-from chessmill.runtime.execute import LocalExecutor
-from chessmill.runtime.manifest import read_manifest
+from chessmill.storage.manifest import read_manifest
 from tests.disks import bare_project, flip, own_environment, tree
 from tests.projects import write_games
 

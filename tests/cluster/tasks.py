@@ -7,9 +7,9 @@ import time
 from pathlib import Path
 
 from chessmill.errors import InputError
-from chessmill.runtime.cluster_config import ClusterConfig
-from chessmill.runtime.slurm_executor import SlurmExecutor
-from chessmill.runtime.work import locked
+from chessmill.executors.cluster_config import ClusterConfig
+from chessmill.executors.slurm.executor import SlurmExecutor
+from chessmill.storage.work import locked
 
 
 def accept():

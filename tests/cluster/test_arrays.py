@@ -10,12 +10,12 @@ import psutil
 import pytest
 
 from chessmill.errors import InputError
-from chessmill.runtime import slurm
-from chessmill.runtime.fingerprint import code_fingerprint
-from chessmill.runtime.orders import Order
-from chessmill.runtime.slurm_executor import end_leftovers
-from chessmill.runtime.work import locked
+from chessmill.executors.slurm import commands as slurm
+from chessmill.executors.slurm.executor import end_leftovers
+from chessmill.executors.slurm.task_batches import Order
+from chessmill.fingerprints.code import code_fingerprint
 from chessmill.stages.placement import _check_node
+from chessmill.storage.work import locked
 from tests.cluster import tasks
 from tests.cluster.waiting import jobs_under, wait_for
 

@@ -5,12 +5,12 @@ from pathlib import Path
 import pytest
 
 from chessmill.errors import ConfigError
+from chessmill.executors.cluster_config import ClusterConfig
+from chessmill.executors.slurm.script import Job, python_of, render
 from chessmill.experiments.clusters import load_cluster
-from chessmill.experiments.project import Project
-from chessmill.experiments.scaffold import create_project
-from chessmill.runtime.cluster_config import ClusterConfig
-from chessmill.runtime.slurm_script import Job, python_of, render
+from chessmill.project.folder import Project
 from chessmill.stages.placement import chosen_cluster
+from chessmill.tracking.scaffold import create_project
 
 CLUSTERS = Path(__file__).parents[2] / "conf" / "cluster"
 

@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 import chessmill
-from chessmill.runtime.group import share_with_group
+from chessmill.storage.group import share_with_group
 from tests.projects import SMOKE, environment, new_project, report
 
 ANN, BOB, GROUP = 61_001, 61_002, 61_000  # the kernel needs no accounts for them

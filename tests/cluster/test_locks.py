@@ -8,12 +8,12 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from chessmill.experiments.dvc import run_dvc
-from chessmill.experiments.project import Project
-from chessmill.experiments.rwlock import clear_stale_rwlock
-from chessmill.experiments.scaffold import create_project
-from chessmill.runtime import holders
-from chessmill.runtime.work import locked
+from chessmill.project.folder import Project
+from chessmill.storage import heartbeat as holders
+from chessmill.storage.work import locked
+from chessmill.tracking.commands import run_dvc
+from chessmill.tracking.rwlock import clear_stale_rwlock
+from chessmill.tracking.scaffold import create_project
 from tests.projects import call
 
 BEAT, SILENCE = 0.05, 2

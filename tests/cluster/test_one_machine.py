@@ -9,12 +9,12 @@ import pytest
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from chessmill.errors import TrainingError
-from chessmill.experiments.params import build, read_params
+from chessmill.executors.slurm.allocation import FOLDER_VARIABLE, JOIN, NODES_VARIABLE, TIME_UP
 from chessmill.models.family import Family
-from chessmill.runtime.allocation import FOLDER_VARIABLE, JOIN, NODES_VARIABLE, TIME_UP
-from chessmill.runtime.manifest import read_manifest
+from chessmill.project.params import build, read_params
 from chessmill.runtime.targets import TARGET, load_class, settings_of
-from chessmill.stages.encoding import build_encoding
+from chessmill.stages.settings.encoding import build_encoding
+from chessmill.storage.manifest import read_manifest
 from chessmill.training.config import TrainConfig
 from chessmill.training.job import TrainingJob
 from chessmill.training.launch import train

@@ -6,10 +6,10 @@ import shutil
 import pytest
 
 from chessmill.engine.find import find_stockfish
-from chessmill.experiments.project import Project
-from chessmill.runtime import slurm
-from chessmill.runtime.cluster_config import ClusterConfig
-from chessmill.runtime.slurm_script import Job
+from chessmill.executors.cluster_config import ClusterConfig
+from chessmill.executors.slurm import commands as slurm
+from chessmill.executors.slurm.script import Job
+from chessmill.project.folder import Project
 from tests.cluster.runs import WARN_AT_ONCE, add_cluster, assert_same_losses, contents, curve, weights
 from tests.cluster.waiting import ended
 from tests.projects import BUILT, call, environment, new_project, report

@@ -3,9 +3,9 @@ import sys
 
 import pytest
 
-from chessmill.runtime import slurm
-from chessmill.runtime.cluster_config import ClusterConfig
-from chessmill.runtime.slurm_script import Job
+from chessmill.executors.cluster_config import ClusterConfig
+from chessmill.executors.slurm import commands as slurm
+from chessmill.executors.slurm.script import Job
 from tests.cluster.waiting import ended, wait_for
 
 pytestmark = pytest.mark.cluster

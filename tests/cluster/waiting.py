@@ -1,7 +1,7 @@
 import subprocess
 import time
 
-from chessmill.runtime import slurm
+from chessmill.executors.slurm import commands as slurm
 
 
 def wait_for(condition):

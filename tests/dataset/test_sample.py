@@ -4,8 +4,8 @@ import chess
 import pytest
 
 from chessmill.errors import InputError
-from chessmill.runtime.manifest import write_manifest
-from chessmill.runtime.parquet import write_part
+from chessmill.storage.manifest import write_manifest
+from chessmill.storage.parquet import write_part
 from tests.data import game_row, random_rows, rows_of, sampled, sharded, stored_games, table_of
 from tests.support import boards_of, random_game
 

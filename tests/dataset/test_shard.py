@@ -9,11 +9,11 @@ from huggingface_hub import DatasetCard
 from chessmill.dataset.batches import Epochs
 from chessmill.dataset.card import dataset_card
 from chessmill.dataset.shard import hash_of_test_rows
+from chessmill.executors.local import LocalExecutor
 from chessmill.games.rows import ROWS
-from chessmill.runtime.execute import LocalExecutor
-from chessmill.runtime.files import files_under, link_tree
-from chessmill.runtime.manifest import Manifest
-from chessmill.runtime.parquet import read_part, write_part
+from chessmill.storage.files import files_under, link_tree
+from chessmill.storage.manifest import Manifest
+from chessmill.storage.parquet import read_part, write_part
 from tests.data import annotated, random_rows, rows_of, sampled, sharded, stored_games, tokenized
 
 

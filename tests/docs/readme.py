@@ -16,8 +16,8 @@ import httpx
 import pytest
 import zstandard
 
-from chessmill.experiments.compose import compose, write_params
-from chessmill.experiments.project import Project
+from chessmill.project.compose import compose, write_params
+from chessmill.project.folder import Project
 from tests.docs.pages import README, examples, shell_lines
 from tests.projects import call, environment, new_project, write_games
 from tests.sources.servers import Server

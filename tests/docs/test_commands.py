@@ -9,9 +9,9 @@ import pytest
 import typer
 
 from chessmill.cli.main import app
-from chessmill.experiments.compose import compose
-from chessmill.experiments.project import Project
 from chessmill.experiments.sweep.grid import expand
+from chessmill.project.compose import compose
+from chessmill.project.folder import Project
 from tests.docs.pages import PAGES, shell_lines, tokens
 from tests.support import ROOT
 

@@ -5,8 +5,8 @@ import json
 
 import yaml
 
-from chessmill.experiments.project import OUTPUTS, Project
-from chessmill.experiments.runs import Run
+from chessmill.project.folder import OUTPUTS, Project
+from chessmill.tracking.runs import Run
 from tests.projects import call
 
 _FLOW = {"rows_in": 900, "rows_out": 900, "dropped": {}}

@@ -4,17 +4,17 @@ import subprocess
 
 import pytest
 
-from chessmill.experiments import members
-from chessmill.experiments.cache import Cache
-from chessmill.experiments.clean import FREED_BY_DEFAULT, clean
-from chessmill.experiments.holdings import KINDS
-from chessmill.experiments.scratch import use_scratch
+from chessmill.experiments.disk.clean import FREED_BY_DEFAULT, clean
+from chessmill.experiments.disk.inventory import KINDS
+from chessmill.experiments.disk.scratch import use_scratch
 from chessmill.experiments.sweep.folder import OUTCOME, Job, Sweep
 from chessmill.experiments.sweep.local import claim
 from chessmill.labels.config import SearchSettings
 from chessmill.labels.store import LABELS, LabelStore
-from chessmill.runtime.files import write_json
-from chessmill.runtime.work import work_folder
+from chessmill.storage.files import write_json
+from chessmill.storage.work import work_folder
+from chessmill.tracking import members
+from chessmill.tracking.cache import Cache
 from tests.disks import bare_project, cache_output, own_environment, tree
 from tests.projects import call
 

@@ -6,10 +6,10 @@ import yaml
 
 from chessmill.dataset.config import SampleConfig
 from chessmill.errors import ConfigError
-from chessmill.experiments.compose import compose
-from chessmill.experiments.params import read_params
-from chessmill.experiments.project import Project
-from chessmill.experiments.schema import Schema
+from chessmill.project.compose import compose
+from chessmill.project.folder import Project
+from chessmill.project.params import read_params
+from chessmill.project.schema import Schema
 from chessmill.stages.validate import validate
 from tests.support import ROOT
 

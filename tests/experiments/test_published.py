@@ -1,8 +1,8 @@
 import pytest
 
 from chessmill.errors import ConfigError
-from chessmill.experiments.compose import compose
-from chessmill.experiments.project import Project
+from chessmill.project.compose import compose
+from chessmill.project.folder import Project
 from chessmill.stages.validate import validate
 from tests.support import ROOT
 

@@ -1,5 +1,5 @@
-from chessmill.experiments.project import Project
-from chessmill.experiments.record import record
+from chessmill.project.folder import Project
+from chessmill.tracking.record import record
 from tests.projects import call, new_project
 
 

@@ -2,7 +2,7 @@ import pytest
 from omegaconf import OmegaConf
 
 from chessmill.errors import InputError
-from chessmill.experiments.runs import find_run, find_runs
+from chessmill.tracking.runs import find_run, find_runs
 from tests.experiments.recorded import commit, make_run, new_repository, record_run, save_experiment, write_run
 from tests.projects import call
 

@@ -5,12 +5,12 @@ import shutil
 import pytest
 
 from chessmill.errors import ChessmillError, ConfigError, InputError
-from chessmill.experiments.cache import Cache, md5
-from chessmill.experiments.project import Project
-from chessmill.experiments.publish import end_loans, publish
-from chessmill.experiments.scratch import use_scratch
-from chessmill.runtime.files import remove, write_text
-from chessmill.runtime.work import work_folder
+from chessmill.experiments.disk.scratch import use_scratch
+from chessmill.project.folder import Project
+from chessmill.project.publish import end_loans, publish
+from chessmill.storage.files import remove, write_text
+from chessmill.storage.work import work_folder
+from chessmill.tracking.cache import Cache, md5
 from tests.disks import bare_project, cache_output, other_disk, own_environment
 from tests.projects import call
 

@@ -4,9 +4,9 @@ from copy import deepcopy
 
 import pytest
 
-from chessmill.experiments.runs import find_run
-from chessmill.experiments.verify import describe, verify
-from chessmill.experiments.verify_clone import Clone
+from chessmill.experiments.verification.clone import Clone
+from chessmill.experiments.verification.rebuild import describe, verify
+from chessmill.tracking.runs import find_run
 from tests.experiments.recorded import make_run, new_repository, record_run, write_run
 
 GPU = {"train": {"device": "NVIDIA H100"}}

@@ -13,7 +13,7 @@ from chessmill.games.ingest_config import IngestConfig
 from chessmill.games.rows import LABEL_COLUMNS, ROWS
 from chessmill.games.streams import members
 from chessmill.games.tables.positions import read_position_file
-from chessmill.runtime.parquet import write_part
+from chessmill.storage.parquet import write_part
 from tests.support import boards_of, code, random_game
 
 FORMATS = ["csv", "jsonl", "epd", "parquet"]

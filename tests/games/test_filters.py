@@ -3,7 +3,7 @@ import pytest
 from chessmill.errors import ConfigError, InputError
 from chessmill.games.config import FilterConfig
 from chessmill.games.filters import filter_games
-from chessmill.runtime.manifest import read_manifest
+from chessmill.storage.manifest import read_manifest
 from tests.data import SERIAL, game_row, rows_of, stored_games
 from tests.support import random_game
 

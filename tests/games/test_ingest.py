@@ -10,16 +10,16 @@ import pytest
 
 from chessmill.board.moves import UCI_OF_CODE
 from chessmill.errors import InputError
+from chessmill.executors.local import LocalExecutor
 from chessmill.games import ingest as driver
 from chessmill.games import ingest_file
 from chessmill.games.export_pgn import write_pgn
 from chessmill.games.ingest_config import IngestConfig
 from chessmill.games.pgn import split
-from chessmill.runtime.execute import LocalExecutor
-from chessmill.runtime.files import files_under
-from chessmill.runtime.inputs import input_files
-from chessmill.runtime.manifest import read_manifest
-from chessmill.runtime.parquet import read_part
+from chessmill.storage.files import files_under
+from chessmill.storage.inputs import input_files
+from chessmill.storage.manifest import read_manifest
+from chessmill.storage.parquet import read_part
 from tests.support import ROOT, shared
 
 CASES = ROOT / "tests" / "fixtures" / "cases"

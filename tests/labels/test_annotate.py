@@ -14,8 +14,8 @@ from chessmill.labels import store as store_module
 from chessmill.labels.analyse import analyse, analyse_into
 from chessmill.labels.config import AnnotateConfig, SearchSettings, StockfishConfig
 from chessmill.labels.store import LabelStore
-from chessmill.runtime.manifest import write_manifest
-from chessmill.runtime.parquet import write_part
+from chessmill.storage.manifest import write_manifest
+from chessmill.storage.parquet import write_part
 from tests.data import QUICK_LABELS, annotated, game_row, random_rows, rows_of, sampled, stored_games
 from tests.engine.scripted import flaky_stockfish
 from tests.support import random_game

@@ -9,10 +9,10 @@ from huggingface_hub import ModelCard, constants
 
 from chessmill.dataset.encodings.gpt2_finetune import PromptEncoding
 from chessmill.errors import DownloadError, InputError
-from chessmill.experiments.saved_model import resolve_model
 from chessmill.models.model import Model
 from chessmill.models.squareformer import Squareformer
-from chessmill.runtime.files import files_under
+from chessmill.storage.files import files_under
+from chessmill.tracking.saved_model import resolve_model
 from tests.app.trained import card_for
 from tests.language import gpt2_model
 from tests.models.networks import tiny

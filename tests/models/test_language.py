@@ -12,16 +12,16 @@ from chessmill.dataset.encodings.gpt2 import LineEncoding
 from chessmill.dataset.encodings.gpt2_finetune import PromptEncoding
 from chessmill.dataset.tokenize import tokenize
 from chessmill.errors import InputError
-from chessmill.experiments.compose import compose
-from chessmill.experiments.project import Project
 from chessmill.models.fen_spans import describe_tokens
 from chessmill.models.gpt2 import Gpt2, Gpt2Config
 from chessmill.models.gpt2_finetune import Gpt2Finetune, Gpt2FinetuneConfig
 from chessmill.models.losses import summed_loss
 from chessmill.models.model import Model
-from chessmill.runtime.manifest import read_manifest
+from chessmill.project.compose import compose
+from chessmill.project.folder import Project
 from chessmill.stages.prepare import fingerprints
 from chessmill.stages.validate import validate
+from chessmill.storage.manifest import read_manifest
 from chessmill.training.config import TrainConfig
 from chessmill.training.job import TrainingJob
 from chessmill.training.launch import train

@@ -1,20 +1,20 @@
-"""The example of docs/own-family.md, as it is printed there."""
+"""The example of docs/how-to/own-architecture.md, as it is printed there."""
 
 import re
 import sys
 
 import pytest
 
-from chessmill.experiments.compose import compose
-from chessmill.experiments.params import build
-from chessmill.experiments.project import Project
 from chessmill.models.family import Family
 from chessmill.models.model import Model
 from chessmill.play.match import play_match
 from chessmill.play.policy import PolicyPlayer
 from chessmill.play.random_mover import RandomPlayer
+from chessmill.project.compose import compose
+from chessmill.project.folder import Project
+from chessmill.project.params import build
 from chessmill.runtime.targets import TARGET, load_class, settings_of
-from chessmill.stages.encoding import build_encoding
+from chessmill.stages.settings.encoding import build_encoding
 from chessmill.stages.validate import validate
 from chessmill.training.job import TrainingJob
 from chessmill.training.launch import train
@@ -22,7 +22,7 @@ from tests.data import random_rows, sampled, sharded, stored_games, tokenized
 from tests.projects import call, new_project, report
 from tests.support import ROOT
 
-PAGE = (ROOT / "docs/own-family.md").read_text()
+PAGE = (ROOT / "docs/how-to/own-architecture.md").read_text()
 FILES = dict(re.findall(r"`(\S+)`:\n\n```\w+\n(.*?)```", PAGE, re.DOTALL))
 COMMAND = re.search(r"```sh\n(.*)", PAGE)[1].split()
 

@@ -12,7 +12,7 @@ from chessmill.evaluation.held_out import score_split
 from chessmill.models.losses import summed_loss
 from chessmill.models.model import Model
 from chessmill.models.parallel import Functional, Geographical
-from chessmill.runtime.manifest import read_manifest
+from chessmill.storage.manifest import read_manifest
 from chessmill.training.config import TrainConfig
 from chessmill.training.job import TrainingJob
 from chessmill.training.launch import train

@@ -8,7 +8,7 @@ import pytest
 
 from chessmill.cli.openings import openings
 from chessmill.errors import InputError
-from chessmill.experiments.project import OUTPUTS, Project
+from chessmill.project.folder import OUTPUTS, Project
 from tests.projects import call
 from tests.support import ROOT, shared
 

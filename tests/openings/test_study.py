@@ -11,7 +11,7 @@ from chessmill.openings import tally
 from chessmill.openings.config import OpeningsConfig
 from chessmill.openings.names import read_names
 from chessmill.openings.study import study_openings
-from chessmill.runtime.manifest import write_manifest
+from chessmill.storage.manifest import write_manifest
 from tests.data import SERIAL, game_row, stored_games
 from tests.support import random_game
 

@@ -8,7 +8,7 @@ import time
 import psutil
 import pytest
 
-from chessmill.runtime.files import checksum, files_under
+from chessmill.storage.files import checksum, files_under
 from tests.projects import SMOKE, call, environment, new_project, report, write_games
 
 SETTINGS = (

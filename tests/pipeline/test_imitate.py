@@ -4,12 +4,12 @@ import chess.pgn
 import pytest
 
 from chessmill.errors import ChessmillError
-from chessmill.experiments.compose import compose
-from chessmill.experiments.project import Project
 from chessmill.models.model import Model
-from chessmill.runtime.manifest import read_manifest
-from chessmill.stages.base_model import kept_folder
+from chessmill.project.compose import compose
+from chessmill.project.folder import Project
+from chessmill.stages.inputs.base_model import kept_folder
 from chessmill.stages.prepare import fingerprints
+from chessmill.storage.manifest import read_manifest
 from tests.data import rows_of
 from tests.projects import SMOKE, call, new_project, report
 from tests.sources.servers import Server, lichess_api

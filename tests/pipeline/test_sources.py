@@ -9,7 +9,7 @@ import pytest
 
 from chessmill.board.scores import score_column
 from chessmill.engine.find import find_stockfish
-from chessmill.runtime.manifest import read_manifest
+from chessmill.storage.manifest import read_manifest
 from tests.data import table_of
 from tests.projects import call, new_project, report
 from tests.sources.test_scid import make_base

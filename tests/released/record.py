@@ -17,19 +17,19 @@ import typer
 
 import chessmill
 from chessmill.cli.main import app
-from chessmill.experiments.compose import compose, write_params
-from chessmill.experiments.params import build
-from chessmill.experiments.project import Project
 from chessmill.games.ingest import ingest
 from chessmill.games.ingest_config import IngestConfig
 from chessmill.labels.config import StockfishConfig
 from chessmill.models.model import Model
-from chessmill.runtime.files import digest_of, write_json
-from chessmill.runtime.inputs import input_files
-from chessmill.runtime.manifest import read_manifest
-from chessmill.runtime.parquet import read_part
-from chessmill.stages.encoding import build_encoding
-from chessmill.stages.family import build_family
+from chessmill.project.compose import compose, write_params
+from chessmill.project.folder import Project
+from chessmill.project.params import build
+from chessmill.stages.settings.architecture import build_family
+from chessmill.stages.settings.encoding import build_encoding
+from chessmill.storage.files import digest_of, write_json
+from chessmill.storage.inputs import input_files
+from chessmill.storage.manifest import read_manifest
+from chessmill.storage.parquet import read_part
 from chessmill.training.config import TrainConfig
 from chessmill.training.job import TrainingJob
 from chessmill.training.launch import train

@@ -5,7 +5,7 @@ import sys
 import pytest
 
 from chessmill.errors import ChessmillError, ConfigError
-from chessmill.runtime.execute import LocalExecutor
+from chessmill.executors.local import LocalExecutor
 
 
 def test_results_keep_their_order_and_tasks_are_drawn_lazily():
@@ -26,8 +26,8 @@ def test_an_unguarded_script_is_told_why_its_workers_do_not_start(tmp_path):
     script = tmp_path / "script.py"
     script.write_text(
         "from pathlib import Path\n"
-        "from chessmill.runtime.execute import LocalExecutor\n"
-        "from chessmill.runtime.work import locked\n"
+        "from chessmill.executors.local import LocalExecutor\n"
+        "from chessmill.storage.work import locked\n"
         "with LocalExecutor(2) as executor, locked(Path('work')):\n"
         "    executor.map(abs, [1, 2], 'Working')\n"
     )
@@ -38,7 +38,7 @@ def test_an_unguarded_script_is_told_why_its_workers_do_not_start(tmp_path):
 def test_a_script_may_make_its_executor_outside_its_guard(tmp_path):
     script = tmp_path / "script.py"
     script.write_text(
-        "from chessmill.runtime.execute import LocalExecutor\n"
+        "from chessmill.executors.local import LocalExecutor\n"
         "executor = LocalExecutor(2)\n"
         "if __name__ == '__main__':\n"
         "    with executor:\n"

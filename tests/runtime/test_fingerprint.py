@@ -3,8 +3,8 @@ import importlib
 import pytest
 
 from chessmill.errors import ConfigError
-from chessmill.experiments.project import OUTPUTS, STAGES
-from chessmill.runtime import fingerprint
+from chessmill.fingerprints import code as fingerprint
+from chessmill.project.folder import OUTPUTS, STAGES
 
 
 def test_a_users_package_is_followed_but_not_its_comments(tmp_path, monkeypatch):

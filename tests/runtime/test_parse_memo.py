@@ -1,4 +1,4 @@
-from chessmill.runtime import fingerprint
+from chessmill.fingerprints import code as fingerprint
 
 
 def test_a_remembered_parse_is_used_only_for_the_same_content(tmp_path, monkeypatch):

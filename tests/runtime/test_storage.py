@@ -2,12 +2,12 @@ import pyarrow as pa
 import pytest
 
 from chessmill.errors import DamagedError, InputError
-from chessmill.runtime.files import by_rename, read_json, write_json
-from chessmill.runtime.inputs import content_hash, find_files
-from chessmill.runtime.manifest import MANIFEST, read_manifest, write_manifest
-from chessmill.runtime.parquet import read_part, write_part
-from chessmill.runtime.spill import database, rows_of_part, save_by_part, scan
-from chessmill.runtime.work import Piece, resume_piece, work_folder
+from chessmill.storage.files import by_rename, read_json, write_json
+from chessmill.storage.inputs import content_hash, find_files
+from chessmill.storage.manifest import MANIFEST, read_manifest, write_manifest
+from chessmill.storage.parquet import read_part, write_part
+from chessmill.storage.spill import database, rows_of_part, save_by_part, scan
+from chessmill.storage.work import Piece, resume_piece, work_folder
 
 TABLE = pa.table({"n": [1, 2, 3]})
 

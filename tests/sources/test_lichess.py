@@ -8,10 +8,10 @@ import zstandard
 
 from chessmill.errors import DownloadError
 from chessmill.games.streams import members
-from chessmill.runtime.files import files_under
 from chessmill.sources import prefix
 from chessmill.sources.config import LichessConfig
 from chessmill.sources.fetch import fetch
+from chessmill.storage.files import files_under
 from tests.sources.servers import WEB_PAGE, Reply, cut
 from tests.support import shared
 

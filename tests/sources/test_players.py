@@ -7,9 +7,9 @@ from email.utils import format_datetime
 import pytest
 
 from chessmill.errors import ConfigError, DamagedError, DownloadError
-from chessmill.runtime.files import files_under
 from chessmill.sources.config import ChesscomConfig, LichessUserConfig
 from chessmill.sources.fetch import fetch
+from chessmill.storage.files import files_under
 from tests.sources.servers import WEB_PAGE, Reply, cut, lichess_api, pgn, static
 
 

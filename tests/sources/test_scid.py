@@ -10,11 +10,11 @@ import pytest
 
 from chessmill.errors import InputError
 from chessmill.games.streams import members
-from chessmill.runtime.inputs import input_files
 from chessmill.sources import tkscid
 from chessmill.sources.config import FilesConfig, UrlConfig
 from chessmill.sources.fetch import fetch
 from chessmill.sources.scid import with_siblings
+from chessmill.storage.inputs import input_files
 from tests.sources.servers import pgn
 from tests.support import shared
 

@@ -15,10 +15,10 @@ import pytest
 import zstandard
 
 from chessmill.errors import ConfigError, DownloadError
-from chessmill.runtime.files import checksum, files_under
 from chessmill.sources.config import PositionsConfig, UrlConfig
 from chessmill.sources.fetch import fetch
 from chessmill.sources.puzzles import fetch_puzzles
+from chessmill.storage.files import checksum, files_under
 from tests.sources.servers import WEB_PAGE, Reply, cut, pgn, static
 
 GAMES = "".join(pgn(f"old{number}") for number in range(100)).encode()

@@ -3,7 +3,7 @@ import gzip
 import pytest
 
 from chessmill.sources.config import ChesscomConfig, FilesConfig, LichessConfig, PositionsConfig
-from chessmill.stages.source_size import source_size
+from chessmill.stages.planning.source_size import source_size
 from tests.projects import write_games
 from tests.support import shared
 

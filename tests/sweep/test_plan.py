@@ -3,11 +3,11 @@ import json
 import pytest
 
 from chessmill.errors import ConfigError, InputError
-from chessmill.experiments.compose import compose
-from chessmill.experiments.project import Project
 from chessmill.experiments.sweep.grid import expand
 from chessmill.experiments.sweep.local import slots
 from chessmill.experiments.sweep.plan import make_plan
+from chessmill.project.compose import compose
+from chessmill.project.folder import Project
 from tests.projects import SMOKE, call, new_project
 from tests.sweep.sweeps import add_cluster, checkout_state
 

@@ -12,11 +12,11 @@ from torch.utils._pytree import tree_leaves
 
 from benchmarks.training import run_while
 from chessmill.errors import TrainingError
+from chessmill.executors.slurm.allocation import FOLDER_VARIABLE, NODES_VARIABLE
 from chessmill.models.chessformer import Chessformer
 from chessmill.models.cls_encoder import ClsEncoder
 from chessmill.models.losses import Averages
 from chessmill.models.squareformer import Squareformer
-from chessmill.runtime.allocation import FOLDER_VARIABLE, NODES_VARIABLE
 from chessmill.training import loop
 from chessmill.training.config import TrainConfig
 from chessmill.training.loop import Trainer

@@ -9,11 +9,11 @@ from chessmill.dataset.encodings.rated_board import RatedBoardEncoding
 from chessmill.errors import ConfigError
 from chessmill.evaluation.held_out import score_split
 from chessmill.evaluation.imitation import conditioning_report, fine_tuning_report, mean_by_game
-from chessmill.experiments.summary import summarise
 from chessmill.models.chessformer import Chessformer
 from chessmill.models.model import Model
 from chessmill.models.rated_squareformer import RatedSquareformer
 from chessmill.models.squareformer import Squareformer
+from chessmill.project.summary import summarise
 from chessmill.training.base import shaped_like, take_weights
 from chessmill.training.config import TrainConfig
 from chessmill.training.job import TrainingJob

@@ -9,9 +9,10 @@ import chess
 
 from chessmill.app import questions
 from chessmill.app.attention import NO_ATTENTION, attention_view, board_map, kind_of
-from chessmill.app.games import checked_king, ending, pgn_of, read_games, read_move
+from chessmill.app.games import checked_king, ending, pgn_of, read_games
 from chessmill.app.served import Served
 from chessmill.app.verdict import Judge
+from chessmill.board.boards import read_move
 from chessmill.dataset.config import MAX_RATING
 from chessmill.errors import ChessmillError, ConfigError, InputError
 from chessmill.models.model import Model

@@ -10,10 +10,10 @@ import chess
 import pyarrow.parquet as pq
 from duckdb import DuckDBPyConnection
 
-from chessmill.runtime.files import by_rename
-from chessmill.runtime.manifest import Part
-from chessmill.runtime.spill import database, scan, spill_folder
-from chessmill.runtime.work import work_folder
+from chessmill.storage.files import by_rename
+from chessmill.storage.manifest import Part
+from chessmill.storage.spill import database, scan, spill_folder
+from chessmill.storage.work import work_folder
 
 _VERSION = 1  # of the index
 _ROW_GROUP_ROWS = 16_384  # a look-up reads one group, or two

@@ -2,14 +2,14 @@
 
 import io
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import chess
 import pyarrow as pa
 
-from chessmill.board.boards import checked_board
-from chessmill.board.moves import CODE_OF_UCI, UCI_OF_CODE
+from chessmill.board.boards import replay
+from chessmill.board.moves import UCI_OF_CODE
 from chessmill.errors import InputError
 from chessmill.games.export_pgn import write_pgn
 from chessmill.games.ingest_config import IngestConfig
@@ -29,31 +29,6 @@ class Record:
     start: str  # a FEN
     moves: list[str]  # in UCI
     tags: dict[str, str | int]  # by the games table's column
-
-
-def read_move(board: chess.Board, text: str) -> chess.Move:
-    """The legal move that SAN or UCI text means."""
-    text = text.strip()
-    try:
-        move = board.parse_uci(text) if text in CODE_OF_UCI else board.parse_san(text)
-    except chess.AmbiguousMoveError as error:
-        raise InputError(f"{text!r} fits more than one move; add the piece's file or rank, as in Nbd2") from error
-    except chess.IllegalMoveError as error:
-        mover = chess.COLOR_NAMES[board.turn].title()
-        raise InputError(f"{text!r} is not legal for {mover} here") from error
-    except ValueError:
-        move = chess.Move.null()
-    if not move:
-        raise InputError(f"{text[:20]!r} is not a move; write it as Nf3, exd5, O-O, e8=Q or g1f3")
-    return move
-
-
-def replay(start: str, moves: Sequence[str] = ()) -> chess.Board:
-    """The board after some moves. An impossible FEN or move raises `InputError`."""
-    board = checked_board(start)
-    for move in moves:
-        board.push(read_move(board, move))
-    return board
 
 
 def read_games(data: bytes) -> tuple[list[Record], list[str]]:

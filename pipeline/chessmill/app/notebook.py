@@ -8,7 +8,8 @@ import chess.pgn
 import chess.svg
 
 from chessmill.app.attention import NO_ATTENTION, attention_view, kind_of
-from chessmill.app.games import checked_king, ending, pgn_of, read_games, read_move, replay
+from chessmill.app.games import checked_king, ending, pgn_of, read_games
+from chessmill.board.boards import read_move, replay
 from chessmill.errors import InputError
 from chessmill.models.model import Model
 from chessmill.play.player import NO_LIMITS, Limits, Player

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 import chess
 from pydantic import BaseModel, ConfigDict, Field
 
-from chessmill.app.games import replay
+from chessmill.board.boards import replay
 from chessmill.dataset.config import MAX_RATING
 from chessmill.games.pgn.problems import MAX_PLIES
 

@@ -9,11 +9,11 @@ from threading import Lock
 from chessmill.app.counts import MoveCounts
 from chessmill.app.training_data import find_train_split, read_provenance
 from chessmill.errors import ConfigError, InputError
-from chessmill.experiments.project import Project
-from chessmill.experiments.saved_model import resolve_model
 from chessmill.models.model import Model
 from chessmill.play.style import load_model
-from chessmill.runtime.manifest import read_manifest
+from chessmill.project.folder import Project
+from chessmill.storage.manifest import read_manifest
+from chessmill.tracking.saved_model import resolve_model
 
 
 @dataclass(frozen=True)

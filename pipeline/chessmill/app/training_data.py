@@ -10,11 +10,11 @@ from typing import NamedTuple
 import yaml
 
 from chessmill.errors import ChessmillError
-from chessmill.experiments.cache import Cache
-from chessmill.experiments.project import Project
-from chessmill.experiments.runs import find_runs
-from chessmill.runtime.files import digest_of, read_json
-from chessmill.runtime.manifest import MANIFEST, Manifest, Part, read_manifest
+from chessmill.project.folder import Project
+from chessmill.storage.files import digest_of, read_json
+from chessmill.storage.manifest import MANIFEST, Manifest, Part, read_manifest
+from chessmill.tracking.cache import Cache
+from chessmill.tracking.runs import find_runs
 
 _PROVENANCE = re.compile(r"^## Provenance\s+```yaml\n(.*?)```", re.MULTILINE | re.DOTALL)
 

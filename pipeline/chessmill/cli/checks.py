@@ -148,7 +148,7 @@ def _kernels() -> str:
 
 
 def _folder(folder: Path, holds_git: bool) -> str:
-    from chessmill.runtime.filesystem import abilities, nearest_existing
+    from chessmill.storage.filesystem import abilities, nearest_existing
 
     elsewhere = "use a folder on another disk" if holds_git else "set CHESSMILL_WORK to a folder on another disk"
     try:
@@ -168,7 +168,7 @@ def _folder(folder: Path, holds_git: bool) -> str:
 
 
 def _folders() -> Iterator[tuple[str, bool, Callable[[], str]]]:
-    from chessmill.experiments.project import Project
+    from chessmill.project.folder import Project
 
     try:
         project = Project.find()

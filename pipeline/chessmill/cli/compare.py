@@ -38,10 +38,10 @@ def compare(
     """Compare runs by the settings that differ, with seeds grouped and noise allowed for."""
     from chessmill.experiments.compare import formats
     from chessmill.experiments.compare.comparison import compare_runs
-    from chessmill.experiments.project import Project
-    from chessmill.experiments.runs import find_run, find_runs
-    from chessmill.runtime.files import write_text
+    from chessmill.project.folder import Project
     from chessmill.runtime.pages import as_text
+    from chessmill.storage.files import write_text
+    from chessmill.tracking.runs import find_run, find_runs
 
     asked = {
         formats.to_json: as_json,

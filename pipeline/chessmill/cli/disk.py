@@ -20,8 +20,8 @@ def scratch(
     folder: Annotated[Path, typer.Argument(help="A folder on the scratch disk; projects may share it.")],
 ) -> None:
     """Move the DVC cache, the work folder and its spill files to another disk."""
-    from chessmill.experiments.project import Project
-    from chessmill.experiments.scratch import use_scratch
+    from chessmill.experiments.disk.scratch import use_scratch
+    from chessmill.project.folder import Project
 
     project = Project.find()
     print(f"The cache and the work folder are in {use_scratch(project, folder)}")
@@ -41,9 +41,9 @@ def clean(
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
 ) -> None:
     """Show what the work folder and the DVC cache hold, and free finished work and earlier runs' data."""
-    from chessmill.experiments import clean as cleaning
-    from chessmill.experiments.holdings import KINDS
-    from chessmill.experiments.project import Project
+    from chessmill.experiments.disk import clean as cleaning
+    from chessmill.experiments.disk.inventory import KINDS
+    from chessmill.project.folder import Project
 
     flags = {"unfinished": unfinished, "sweeps": sweeps, "downloads": downloads, "models": models, "labels": labels}
     kinds = [*cleaning.FREED_BY_DEFAULT, *(kind for kind, chosen in flags.items() if chosen)]
@@ -65,9 +65,9 @@ def clean(
 def repair() -> None:
     """Check every output against dvc.lock, and discard the damaged files so that DVC builds them again."""
     from chessmill.errors import ChessmillError
-    from chessmill.experiments.project import Project
-    from chessmill.experiments.repair import discard_damaged
-    from chessmill.experiments.sharing import runs_a_stage
+    from chessmill.experiments.disk.activity import runs_a_stage
+    from chessmill.project.folder import Project
+    from chessmill.tracking.repair import discard_damaged
 
     project = Project.find()
     if runs_a_stage(project):

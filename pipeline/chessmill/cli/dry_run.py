@@ -4,11 +4,11 @@ import shutil
 from typing import Any
 
 from chessmill.cli.disk import size_text
-from chessmill.experiments.cache import Cache
-from chessmill.experiments.project import Project
-from chessmill.runtime.filesystem import nearest_existing
-from chessmill.stages.estimate import Estimate
-from chessmill.stages.plan import Step
+from chessmill.project.folder import Project
+from chessmill.stages.planning.estimate import Estimate
+from chessmill.stages.planning.plan import Step
+from chessmill.storage.filesystem import nearest_existing
+from chessmill.tracking.cache import Cache
 
 
 def _free_bytes(project: Project) -> int:

@@ -10,7 +10,7 @@ from chessmill.dataset.config import SPLITS
 from chessmill.errors import InputError, require, require_choice
 
 if TYPE_CHECKING:
-    from chessmill.runtime.manifest import Manifest
+    from chessmill.storage.manifest import Manifest
 
 app = typer.Typer(help="Write games, positions and more as plain files.", no_args_is_help=True, rich_markup_mode=None)
 
@@ -24,8 +24,8 @@ Force = Annotated[bool, typer.Option("--force", help="Replace files that have th
 
 def _stored(folder: Path | None, stage: str, kind: str) -> "Manifest":
     """The named folder, or the stage's output in the project that is named or that the command runs in."""
-    from chessmill.experiments.project import Project
-    from chessmill.runtime.manifest import MANIFEST, read_manifest
+    from chessmill.project.folder import Project
+    from chessmill.storage.manifest import MANIFEST, read_manifest
 
     if folder is None or (folder / "dvc.yaml").is_file():
         folder = (Project.find() if folder is None else Project(folder)).output(stage)
@@ -38,7 +38,7 @@ def _stored(folder: Path | None, stage: str, kind: str) -> "Manifest":
 
 def _require_free(targets: list[Path], force: bool) -> None:
     """Refuse, before anything is written, to replace a file unasked or to write among a stage's outputs."""
-    from chessmill.experiments.project import STAGES
+    from chessmill.project.folder import STAGES
 
     for target in targets:
         for folder in (target.parent.resolve() / target.name).parents:
@@ -64,8 +64,8 @@ def games(
     from chessmill.games.export_epd import write_epd
     from chessmill.games.export_pgn import write_pgn
     from chessmill.runtime.console import progress
-    from chessmill.runtime.files import by_rename
-    from chessmill.runtime.parquet import read_part
+    from chessmill.storage.files import by_rename
+    from chessmill.storage.parquet import read_part
 
     require(
         not filtered or source is None or (source / "dvc.yaml").is_file(),
@@ -93,9 +93,9 @@ def games(
 def _copy_shards(stored: "Manifest", splits: list[str], out: Path, force: bool) -> None:
     """Real copies, with a manifest and a card of their own, so that the folder is a dataset like the original."""
     from chessmill.dataset.card import dataset_card
-    from chessmill.runtime.files import by_rename, write_text
-    from chessmill.runtime.manifest import MANIFEST, Part, write_manifest
-    from chessmill.runtime.parquet import read_part
+    from chessmill.storage.files import by_rename, write_text
+    from chessmill.storage.manifest import MANIFEST, Part, write_manifest
+    from chessmill.storage.parquet import read_part
 
     parts = [part for split in splits for part in stored.parts(split)]
     targets = [out / name for name in (*(part.name for part in parts), _CARD, MANIFEST)]
@@ -130,7 +130,7 @@ def dataset(
     """Write the dataset as Parquet shards with their card, or as one text file a split."""
     from chessmill.dataset.export_text import SUFFIXES, write_examples
     from chessmill.games.export_rows import write_rows
-    from chessmill.runtime.parquet import read_part
+    from chessmill.storage.parquet import read_part
 
     require_choice("--format", format, (*_FORMATS, *SUFFIXES))
     require_choice("--split", split, (*SPLITS, "all"))
@@ -177,13 +177,13 @@ def suggestions(
     _require_free([out], force)
 
     from chessmill.dataset.tokenize import filled_columns
-    from chessmill.experiments.saved_model import resolve_model
     from chessmill.games.export_epd import suggestion_line
     from chessmill.models.model import Model
     from chessmill.runtime.console import progress
     from chessmill.runtime.device import best_device
-    from chessmill.runtime.files import by_rename
-    from chessmill.runtime.parquet import read_part
+    from chessmill.storage.files import by_rename
+    from chessmill.storage.parquet import read_part
+    from chessmill.tracking.saved_model import resolve_model
 
     model = Model.from_pretrained(resolve_model(model_dir), best_device())
     with (
@@ -217,7 +217,7 @@ def snns(
     from chessmill.dataset.snns import pattern_file, write_patterns
     from chessmill.dataset.tokenize import filled_columns
     from chessmill.runtime.console import say
-    from chessmill.runtime.parquet import read_part
+    from chessmill.storage.parquet import read_part
 
     history = [*HISTORY] if stored.details["filled"].keys() >= {*HISTORY} else []
     encoding = PerMove() if per == "move" else PerPiece(history)

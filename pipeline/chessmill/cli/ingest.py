@@ -2,18 +2,15 @@
 
 import json
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
 from chessmill.errors import ChessmillError, require
 from chessmill.games.ingest_config import IngestConfig
-
-if TYPE_CHECKING:
-    from chessmill.runtime.execute import Executor
 
 MaxGames = Annotated[int | None, typer.Option(min=1, help="Stop after this many good games.")]
 AllowTruncated = Annotated[bool, typer.Option("--allow-truncated", help="Read a cut-off archive up to the cut.")]
@@ -26,8 +23,8 @@ Columns = Annotated[
 @contextmanager
 def work_root(out: Path) -> Iterator[Path]:
     """`CHESSMILL_WORK`, or a hidden folder beside `out` that outlives only an interrupted run."""
-    from chessmill.runtime.files import remove
-    from chessmill.runtime.work import lock_of, locked
+    from chessmill.storage.files import remove
+    from chessmill.storage.work import lock_of, locked
 
     if chosen := os.environ.get("CHESSMILL_WORK"):
         Path(chosen).expanduser().mkdir(parents=True, exist_ok=True)
@@ -56,31 +53,6 @@ def column_mapping(pairs: list[str]) -> dict[str, str]:
     return {ours: theirs for ours, _, theirs in (pair.partition("=") for pair in pairs)}
 
 
-def read_files(
-    paths: list[str],
-    out: Path,
-    config: IngestConfig,
-    executor: "Executor",
-    work: Path,
-    *,
-    leave_out: Iterable[Path],
-    max_games: int | None,
-    table: str = "games",
-) -> dict[str, Any]:
-    """Ingest what `paths` name, but for `leave_out`: an earlier run's results may lie among the inputs."""
-    from chessmill.games.ingest import ingest as ingest_files
-    from chessmill.runtime.files import digest_of
-    from chessmill.runtime.fingerprint import code_fingerprint
-    from chessmill.runtime.inputs import input_files
-    from chessmill.sources.scid import convert_bases
-
-    unwanted = {path.resolve() for path in leave_out}
-    files = [file for file in input_files(paths, Path.cwd(), work) if file.path.resolve() not in unwanted]
-    code = digest_of(code_fingerprint([ingest_files.__module__]))
-    files = convert_bases(files, work)
-    return ingest_files(files, out, config, executor, work, code=code, max_games=max_games, table=table)
-
-
 def _summary(report: dict[str, Any], table: str, out: Path) -> Iterator[str]:
     yield f"{report[table]:,} {table} written to {out / table}"
     if report["rejected"]:
@@ -106,8 +78,9 @@ def ingest(
     as_json: Annotated[bool, typer.Option("--json", help="Print the report as JSON.")] = False,
 ) -> None:
     """Read games into Parquet. Each bad game is set aside with its file, line and reason."""
+    from chessmill.executors.local import LocalExecutor
     from chessmill.games.ingest_output import result_files
-    from chessmill.runtime.execute import LocalExecutor
+    from chessmill.sources.read_files import read_files
 
     config = IngestConfig(allow_truncated, date_order, column_mapping(column or []), point_of_view, score_unit)
     table = "positions" if positions else "games"

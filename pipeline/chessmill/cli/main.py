@@ -23,8 +23,8 @@ from chessmill.cli import (
     verify,
 )
 from chessmill.errors import ChessmillError
-from chessmill.runtime.group import share_with_group
 from chessmill.runtime.memory import keep_freed_memory
+from chessmill.storage.group import share_with_group
 
 app = typer.Typer(
     help="From chess games to a trained, measured neural network.",

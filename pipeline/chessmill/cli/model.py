@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from chessmill.errors import InputError
-from chessmill.runtime.files import copy_tree, require_empty
+from chessmill.storage.files import copy_tree, require_empty
 
 
 def model(
@@ -16,8 +16,8 @@ def model(
     out: Annotated[Path | None, typer.Option(help="Copy the model to this new or empty folder.")] = None,
 ) -> None:
     """Print the folder of a recorded run's model, or copy the model out."""
-    from chessmill.experiments.saved_model import resolve_model
-    from chessmill.runtime.manifest import read_manifest
+    from chessmill.storage.manifest import read_manifest
+    from chessmill.tracking.saved_model import resolve_model
 
     if out is not None:
         require_empty(out)

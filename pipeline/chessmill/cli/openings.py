@@ -7,12 +7,13 @@ from typing import Annotated, Any
 
 import typer
 
-from chessmill.cli.ingest import AllowTruncated, Columns, DateOrder, MaxGames, column_mapping, read_files, work_root
+from chessmill.cli.ingest import AllowTruncated, Columns, DateOrder, MaxGames, column_mapping, work_root
 from chessmill.errors import require
 from chessmill.games.ingest_config import IngestConfig
 from chessmill.openings.config import OpeningsConfig
 from chessmill.runtime.console import say
 from chessmill.runtime.pages import as_text
+from chessmill.sources.read_files import read_files
 
 _USUAL = OpeningsConfig()
 _SHOWN = 5
@@ -69,13 +70,13 @@ def openings(
     as_json: Annotated[bool, typer.Option("--json", help="Print the report as JSON.")] = False,
 ) -> None:
     """Study the openings of some games: statistics, bandits, and recommendations that are tested on held-out games."""
+    from chessmill.executors.local import LocalExecutor
     from chessmill.openings.names import read_names
     from chessmill.openings.report import PAGE, report_files, require_replaceable, write_report
     from chessmill.openings.study import study_openings
     from chessmill.openings.tally import tally_games
-    from chessmill.runtime.execute import LocalExecutor
-    from chessmill.runtime.manifest import MANIFEST, read_manifest
-    from chessmill.runtime.spill import spill_folder
+    from chessmill.storage.manifest import MANIFEST, read_manifest
+    from chessmill.storage.spill import spill_folder
 
     config = OpeningsConfig(
         names=str(names) if names else None,

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, NoReturn
 import typer
 
 from chessmill.errors import ChessmillError, InputError, require, require_choice
-from chessmill.runtime.files import require_empty
+from chessmill.storage.files import require_empty
 
 if TYPE_CHECKING:
     from chessmill.play.style import Style
@@ -30,7 +30,7 @@ def _style(search: str, temperature: float | None, rating: int | None, seed: int
 
 
 def _find(model_dir: str) -> Path:
-    from chessmill.experiments.saved_model import resolve_model
+    from chessmill.tracking.saved_model import resolve_model
 
     return resolve_model(model_dir)
 
@@ -86,7 +86,7 @@ def play(
     from chessmill.play.player import Limits
     from chessmill.play.style import load_model, model_player
     from chessmill.play.terminal import TerminalGame
-    from chessmill.runtime.files import by_rename
+    from chessmill.storage.files import by_rename
 
     require_choice("--color", color, ("white", "black", "random"))
     require(0 < seconds <= 3600, f"--seconds is {seconds}; it must be above 0, and at most 3600")

@@ -9,10 +9,10 @@ import typer
 
 from chessmill.errors import ConfigError, InputError, require_choice
 from chessmill.runtime.console import say
-from chessmill.runtime.group import share_with_group
+from chessmill.storage.group import share_with_group
 
 if TYPE_CHECKING:
-    from chessmill.experiments.project import Project
+    from chessmill.project.folder import Project
 
 Overrides = Annotated[
     list[str] | None, typer.Argument(metavar="[KEY=VALUE]...", help="Hydra overrides, for this run only.")
@@ -39,7 +39,7 @@ def require_work(project: "Project") -> None:
 
 
 def _compose(project: "Project", overrides: list[str] | None) -> None:
-    from chessmill.experiments import compose as composing
+    from chessmill.project import compose as composing
     from chessmill.stages.validate import validate
 
     require_work(project)
@@ -51,9 +51,9 @@ def _compose(project: "Project", overrides: list[str] | None) -> None:
 
 def _dry_run(project: "Project", overrides: list[str] | None, stages: list[str], as_json: bool) -> None:
     from chessmill.cli.dry_run import as_record, as_text
-    from chessmill.experiments.compose import compose as compose_params
-    from chessmill.stages.estimate import estimate
-    from chessmill.stages.plan import plan
+    from chessmill.project.compose import compose as compose_params
+    from chessmill.stages.planning.estimate import estimate
+    from chessmill.stages.planning.plan import plan
 
     params = compose_params(project, overrides or [])
     steps = plan(project, params, stages)
@@ -62,8 +62,8 @@ def _dry_run(project: "Project", overrides: list[str] | None, stages: list[str],
 
 
 def _discard_damaged(project: "Project") -> bool:
-    from chessmill.experiments.repair import discard_damaged
-    from chessmill.experiments.sharing import runs_a_stage
+    from chessmill.experiments.disk.activity import runs_a_stage
+    from chessmill.tracking.repair import discard_damaged
 
     damaged = [] if runs_a_stage(project) else discard_damaged(project, thorough=False)
     for file in damaged:
@@ -72,9 +72,9 @@ def _discard_damaged(project: "Project") -> bool:
 
 
 def _reproduce(project: "Project", until: str | None) -> None:
-    from chessmill.experiments import members
-    from chessmill.experiments.cache import Cache
-    from chessmill.experiments.dvc import run_dvc
+    from chessmill.tracking import members
+    from chessmill.tracking.cache import Cache
+    from chessmill.tracking.commands import run_dvc
 
     members.join(project, Cache.of(project))
     _discard_damaged(project)
@@ -93,8 +93,8 @@ def init(
     ] = None,
 ) -> None:
     """Make a project folder, ready for `dvc repro`."""
-    from chessmill.experiments.scaffold import create_project
-    from chessmill.experiments.scratch import check_scratch, use_scratch
+    from chessmill.experiments.disk.scratch import check_scratch, use_scratch
+    from chessmill.tracking.scaffold import create_project
 
     if scratch is not None:
         scratch = check_scratch(folder, scratch)
@@ -107,7 +107,7 @@ def init(
 
 def compose(overrides: Overrides = None) -> None:
     """Compose params.yaml from conf/, and run nothing."""
-    from chessmill.experiments.project import Project
+    from chessmill.project.folder import Project
 
     _compose(Project.find(), overrides)
 
@@ -122,11 +122,11 @@ def run(
     as_json: AsJson = False,
 ) -> None:
     """Compose params.yaml, rebuild what is out of date, and record the experiment."""
-    from chessmill.experiments.project import Project
-    from chessmill.experiments.publish import end_loans
-    from chessmill.experiments.record import check_name, record
-    from chessmill.experiments.summary import summarise
+    from chessmill.project.folder import Project
+    from chessmill.project.publish import end_loans
+    from chessmill.project.summary import summarise
     from chessmill.stages.runner import release_work
+    from chessmill.tracking.record import check_name, record
 
     project = Project.find()
     if until is not None:
@@ -154,8 +154,8 @@ def run(
 
 def report(as_json: AsJson = False) -> None:
     """Show what the last run made."""
-    from chessmill.experiments.project import Project
-    from chessmill.experiments.summary import summarise
+    from chessmill.project.folder import Project
+    from chessmill.project.summary import summarise
 
     reports = Project.find().reports()
     if not reports:
@@ -167,7 +167,7 @@ def report(as_json: AsJson = False) -> None:
 
 def stage(name: str) -> None:
     """Run one stage. DVC calls this."""
-    from chessmill.experiments.project import Project
+    from chessmill.project.folder import Project
     from chessmill.stages.runner import run_stage
 
     project = Project.find()

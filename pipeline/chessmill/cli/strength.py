@@ -24,8 +24,8 @@ _THEMES_SHOWN = 15
 
 
 def _open(spec: str) -> "Player":
-    from chessmill.experiments.saved_model import resolve_model
     from chessmill.play.spec import open_player
+    from chessmill.tracking.saved_model import resolve_model
 
     return open_player(spec, resolve_model)
 
@@ -129,7 +129,7 @@ def match(
     from chessmill.games.export_pgn import write_pgn
     from chessmill.play.book import choose_openings, read_book
     from chessmill.play.match import match_table, play_match
-    from chessmill.runtime.files import by_rename
+    from chessmill.storage.files import by_rename
 
     _require_pairs(games)
     require(pgn is None or not pgn.exists(), f"{pgn} already exists; choose a new name for --pgn")

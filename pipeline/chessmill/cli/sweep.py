@@ -18,9 +18,9 @@ from chessmill.errors import require
 from chessmill.runtime.console import say
 
 if TYPE_CHECKING:
-    from chessmill.experiments.params import Params
-    from chessmill.experiments.project import Project
     from chessmill.experiments.sweep.folder import Job, Sweep
+    from chessmill.project.folder import Project
+    from chessmill.project.params import Params
 
 _Names = Annotated[
     list[str] | None,
@@ -47,16 +47,16 @@ app = typer.Typer(
 
 
 def _find(names: list[str] | None) -> "tuple[Sweep, list[Job]]":
-    from chessmill.experiments.project import Project
     from chessmill.experiments.sweep.folder import find
+    from chessmill.project.folder import Project
 
     return find(Project.find(), names or [])
 
 
 def _checks(project: "Project", download: bool) -> "list[Callable[[Params], object]]":
     """A point's settings, and then its files, which is also when puzzles are fetched."""
+    from chessmill.stages.inputs.puzzle_file import without_download
     from chessmill.stages.prepare import fingerprints
-    from chessmill.stages.puzzle_file import without_download
     from chessmill.stages.validate import validate
 
     return [
@@ -147,11 +147,11 @@ def start(
     as_json: AsJson = False,
 ) -> None:
     """Run every combination of the values, each as a DVC experiment."""
+    from chessmill.executors.slurm.commands import array_limit
     from chessmill.experiments.clusters import load_cluster
-    from chessmill.experiments.project import Project
     from chessmill.experiments.sweep.cluster import scripts
     from chessmill.experiments.sweep.plan import make_plan
-    from chessmill.runtime.slurm import array_limit
+    from chessmill.project.folder import Project
 
     project = Project.find()
     require_work(project)

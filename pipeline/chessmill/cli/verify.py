@@ -26,11 +26,11 @@ def verify(
     as_json: AsJson = False,
 ) -> None:
     """Rebuild a recorded run from scratch, and name the first input, version or stage that differs."""
-    from chessmill.experiments import verify as verifying
-    from chessmill.experiments.dvc import git
-    from chessmill.experiments.project import Project
-    from chessmill.experiments.runs import find_run
+    from chessmill.experiments.verification import rebuild as verifying
+    from chessmill.project.folder import Project
     from chessmill.runtime.pages import as_text
+    from chessmill.tracking.commands import git
+    from chessmill.tracking.runs import find_run
 
     project = Project.find()
     if remote is None and "origin" in git(project.root, "remote").stdout.split():

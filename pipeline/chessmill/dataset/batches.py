@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from chessmill.board.jit import Array
-from chessmill.runtime.manifest import Part
+from chessmill.storage.manifest import Part
 
 
 def _open(part: Part) -> Array:

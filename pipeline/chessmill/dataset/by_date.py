@@ -15,10 +15,10 @@ import pyarrow.parquet as pq
 from chessmill.dataset.config import SampleConfig
 from chessmill.dataset.pools import TEST, VALIDATION, sides_of
 from chessmill.errors import require
-from chessmill.runtime.execute import Executor
-from chessmill.runtime.manifest import Part
-from chessmill.runtime.parquet import read_part
-from chessmill.runtime.spill import database, save_by_part, scan
+from chessmill.executors.base import Executor
+from chessmill.storage.manifest import Part
+from chessmill.storage.parquet import read_part
+from chessmill.storage.spill import database, save_by_part, scan
 
 
 def _list_dates(task: tuple[int, Part, SampleConfig, Path]) -> int:

@@ -8,7 +8,7 @@ import yaml
 
 from chessmill.dataset.config import SPLITS
 from chessmill.games.rows import COLUMNS
-from chessmill.runtime.manifest import FORMAT_VERSION, Manifest
+from chessmill.storage.manifest import FORMAT_VERSION, Manifest
 
 _UNKNOWN_TERMS = "The games keep the licence of their source: check it, and credit the source, before publishing."
 

@@ -21,10 +21,10 @@ from chessmill.board.jit import Array
 from chessmill.dataset.by_date import latest_games
 from chessmill.dataset.config import SampleConfig
 from chessmill.dataset.pools import TEST, TRAIN, VALIDATION, Pool, open_pool
+from chessmill.executors.base import Executor
 from chessmill.runtime.console import progress
-from chessmill.runtime.execute import Executor
-from chessmill.runtime.manifest import Part
-from chessmill.runtime.spill import database, rows_of_part, save_by_part, scan
+from chessmill.storage.manifest import Part
+from chessmill.storage.spill import database, rows_of_part, save_by_part, scan
 
 _CANDIDATE = np.dtype([("priority", "u8"), ("part", "i4"), ("row", "i4"), ("position", "u8"), ("move", "u2")])
 _HIGHEST = 2**64 - 1

@@ -13,9 +13,9 @@ from chessmill.dataset.encodings.gpt2 import LineEncoding
 from chessmill.dataset.encodings.gpt2_finetune import PromptEncoding
 from chessmill.dataset.encodings.text import RESULTS, facts_of
 from chessmill.errors import InputError, require_choice
-from chessmill.runtime.files import by_rename
-from chessmill.runtime.parquet import ROW_GROUP_ROWS
-from chessmill.runtime.spill import database, spill_folder
+from chessmill.storage.files import by_rename
+from chessmill.storage.parquet import ROW_GROUP_ROWS
+from chessmill.storage.spill import database, spill_folder
 
 SUFFIXES = {"gpt2": "txt", "prompts": "prompts.jsonl", "rated-prompts": "rated-prompts.jsonl"}  # by format
 

@@ -21,8 +21,8 @@ from chessmill.dataset.sharpness import sharpness
 from chessmill.errors import ConfigError
 from chessmill.games.rows import ROWS
 from chessmill.games.schema import conform
-from chessmill.runtime.manifest import Part
-from chessmill.runtime.parquet import read_part
+from chessmill.storage.manifest import Part
+from chessmill.storage.parquet import read_part
 
 TRAIN, VALIDATION, TEST = range(len(SPLITS))
 _SPLIT_SALT = 1 << 62  # keeps the split independent of the choice of rows under the same seed

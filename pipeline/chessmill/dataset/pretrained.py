@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from chessmill.errors import InputError
-from chessmill.runtime.inputs import input_files
+from chessmill.storage.inputs import input_files
 
 
 def local_folder(name: str, base: Path) -> Path | None:

@@ -16,11 +16,11 @@ from chessmill.dataset.choose import PartChoice, choose
 from chessmill.dataset.config import SPLITS, SampleConfig
 from chessmill.dataset.pools import open_pool
 from chessmill.errors import InputError
-from chessmill.runtime.execute import Executor
-from chessmill.runtime.manifest import Manifest, Part, write_manifest
-from chessmill.runtime.parquet import part_name, read_part, write_part
-from chessmill.runtime.spill import spill_folder
-from chessmill.runtime.work import Piece, resume_piece
+from chessmill.executors.base import Executor
+from chessmill.storage.manifest import Manifest, Part, write_manifest
+from chessmill.storage.parquet import part_name, read_part, write_part
+from chessmill.storage.spill import spill_folder
+from chessmill.storage.work import Piece, resume_piece
 
 _PART_ROWS = 400_000  # the most that a later stage's worker holds at once
 _NAMES_SHOWN = 3

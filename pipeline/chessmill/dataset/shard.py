@@ -11,12 +11,12 @@ import pyarrow as pa
 
 from chessmill.dataset.card import dataset_card
 from chessmill.dataset.config import SPLITS, ShardConfig
+from chessmill.executors.base import Executor
 from chessmill.games.rows import ROWS
-from chessmill.runtime.execute import Executor
-from chessmill.runtime.files import by_rename, digest_of, remove, write_text
-from chessmill.runtime.manifest import Manifest, Part, write_manifest
-from chessmill.runtime.parquet import part_name, read_part, write_part
-from chessmill.runtime.work import Piece, finished_piece, resume_piece
+from chessmill.storage.files import by_rename, digest_of, remove, write_text
+from chessmill.storage.manifest import Manifest, Part, write_manifest
+from chessmill.storage.parquet import part_name, read_part, write_part
+from chessmill.storage.work import Piece, finished_piece, resume_piece
 
 _DEAL, _SHUFFLE = range(2)  # keep the two uses of the seed apart
 

@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from chessmill.board.jit import Array
 from chessmill.dataset.encodings.piece_values import PieceValues
-from chessmill.runtime.files import by_rename
+from chessmill.storage.files import by_rename
 
 _CHUNK_ROWS = 8192
 # The format demands a date. This one is fixed, so that the same rows give the same bytes.

@@ -8,11 +8,11 @@ import numpy as np
 
 from chessmill.dataset.config import SPLITS
 from chessmill.dataset.encodings.base import Encoding
-from chessmill.runtime.execute import Executor
-from chessmill.runtime.files import by_rename, files_under
-from chessmill.runtime.manifest import Manifest, Part, write_manifest
-from chessmill.runtime.parquet import read_part
-from chessmill.runtime.work import Piece, resume_piece
+from chessmill.executors.base import Executor
+from chessmill.storage.files import by_rename, files_under
+from chessmill.storage.manifest import Manifest, Part, write_manifest
+from chessmill.storage.parquet import read_part
+from chessmill.storage.work import Piece, resume_piece
 
 FITTED = "encoding"  # the subfolder, here and in a model, of the files that the encoding fitted
 

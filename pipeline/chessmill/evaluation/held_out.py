@@ -18,8 +18,8 @@ from chessmill.dataset.tokenize import filled_columns
 from chessmill.models.losses import Averages
 from chessmill.models.model import Model
 from chessmill.runtime.console import progress
-from chessmill.runtime.manifest import Manifest
-from chessmill.runtime.parquet import read_part
+from chessmill.storage.manifest import Manifest
+from chessmill.storage.parquet import read_part
 
 PHASES = ("opening", "middlegame", "endgame")
 _OPENING_PIECES, _ENDGAME_PIECES = 11, 6  # at least, and at most; kings and pawns do not count

@@ -19,8 +19,8 @@ from chessmill.board.moves import code_column
 from chessmill.board.position import TURN
 from chessmill.evaluation.intervals import ALPHA
 from chessmill.models.model import Model
-from chessmill.runtime.manifest import Manifest
-from chessmill.runtime.parquet import read_part
+from chessmill.storage.manifest import Manifest
+from chessmill.storage.parquet import read_part
 
 _ANSWERS = ("played_move", "best_move", "cp", "mate", "scored_moves", "scores")
 _RATINGS = ("white_elo", "black_elo")

@@ -14,8 +14,8 @@ from chessmill.dataset.features import FLIP_FILES
 from chessmill.dataset.geometry import from_movers_side
 from chessmill.dataset.replay import gather_positions, hash_positions
 from chessmill.games.tables.puzzles import Puzzle
-from chessmill.runtime.manifest import Manifest
-from chessmill.runtime.parquet import read_part
+from chessmill.storage.manifest import Manifest
+from chessmill.storage.parquet import read_part
 
 _REVERSED_BYTE = np.packbits(np.unpackbits(np.arange(256, dtype=np.uint8)), bitorder="little")
 

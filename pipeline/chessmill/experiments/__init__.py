@@ -1,1 +1,1 @@
-"""Composing configs and running DVC experiments."""
+"""Tools for many runs: sweeps, comparison, verification and disk space."""

@@ -7,10 +7,10 @@ from typing import Any
 import yaml
 
 from chessmill.errors import ConfigError, require
-from chessmill.experiments.cache import Cache
-from chessmill.experiments.params import build
-from chessmill.experiments.project import Project
-from chessmill.runtime.cluster_config import ClusterConfig
+from chessmill.executors.cluster_config import ClusterConfig
+from chessmill.project.folder import Project
+from chessmill.project.params import build
+from chessmill.tracking.cache import Cache
 
 _LISTS = ("setup", "image_options", "options")
 _NULLS = ("", "~", "null")

@@ -16,9 +16,9 @@ from chessmill.board.moves import uci_column
 from chessmill.errors import require_choice
 from chessmill.games.rows import ROWS
 from chessmill.games.tables.epd import ce_of_mate
-from chessmill.runtime.files import by_rename
-from chessmill.runtime.manifest import FORMAT_VERSION
-from chessmill.runtime.parquet import ROW_GROUP_ROWS
+from chessmill.storage.files import by_rename
+from chessmill.storage.manifest import FORMAT_VERSION
+from chessmill.storage.parquet import ROW_GROUP_ROWS
 
 _TEXT_ROWS = 8192  # how many rows become Python objects at a time
 

@@ -13,13 +13,13 @@ import pyarrow.parquet as pq
 
 from chessmill.board.jit import Array
 from chessmill.errors import InputError
+from chessmill.executors.base import Executor
 from chessmill.games.config import FilterConfig
 from chessmill.games.repeats import list_repeats
-from chessmill.runtime.execute import Executor
-from chessmill.runtime.manifest import Manifest, Part, write_manifest
-from chessmill.runtime.parquet import part_name, read_part, write_part
-from chessmill.runtime.spill import rows_of_part, scan, spill_folder
-from chessmill.runtime.work import Piece, resume_piece
+from chessmill.storage.manifest import Manifest, Part, write_manifest
+from chessmill.storage.parquet import part_name, read_part, write_part
+from chessmill.storage.spill import rows_of_part, scan, spill_folder
+from chessmill.storage.work import Piece, resume_piece
 
 
 def _tests(games: pa.Table, config: FilterConfig) -> Iterator[tuple[str, pa.ChunkedArray]]:

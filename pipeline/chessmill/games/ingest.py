@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, TextIO
 
 from chessmill.errors import InputError, require_at_least, require_choice
+from chessmill.executors.base import Executor
 from chessmill.games.batch import Rejection
 from chessmill.games.ingest_config import IngestConfig
 from chessmill.games.ingest_file import (
@@ -21,12 +22,11 @@ from chessmill.games.ingest_file import (
 )
 from chessmill.games.ingest_output import REJECTED, REPORT, TABLES, replacing_results
 from chessmill.runtime.console import progress
-from chessmill.runtime.execute import Executor
-from chessmill.runtime.files import write_json
-from chessmill.runtime.inputs import InputFile
-from chessmill.runtime.manifest import Part, write_manifest
-from chessmill.runtime.parquet import part_name, read_part, write_part
-from chessmill.runtime.work import Piece
+from chessmill.storage.files import write_json
+from chessmill.storage.inputs import InputFile
+from chessmill.storage.manifest import Part, write_manifest
+from chessmill.storage.parquet import part_name, read_part, write_part
+from chessmill.storage.work import Piece
 
 _SMALL_BYTES = 16 << 20  # on disk; a file under this gives too few chunks to share out
 _WORTH_WORKERS_BYTES = 32 << 20  # less than this is read faster than worker processes start

@@ -22,11 +22,11 @@ from chessmill.games.pgn.split import Chunk, chunks, is_pgn
 from chessmill.games.streams import HEAD_BYTES, Member, members
 from chessmill.games.tables.game_tables import is_game_table, read_game_table
 from chessmill.games.tables.positions import read_position_file
-from chessmill.runtime.files import write_text
-from chessmill.runtime.inputs import InputFile
-from chessmill.runtime.manifest import Part
-from chessmill.runtime.parquet import part_name, write_part
-from chessmill.runtime.work import Piece, finished_piece, resume_piece, work_folder
+from chessmill.storage.files import write_text
+from chessmill.storage.inputs import InputFile
+from chessmill.storage.manifest import Part
+from chessmill.storage.parquet import part_name, write_part
+from chessmill.storage.work import Piece, finished_piece, resume_piece, work_folder
 
 ROWS_FOLDER, REJECTED_FOLDER = "rows", "rejected"
 _PART_PLIES, _PART_ROWS = 500_000, 250_000  # of tables; `pgn.split` sizes the parts of PGN

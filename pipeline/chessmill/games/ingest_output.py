@@ -8,8 +8,8 @@ from pathlib import Path
 import pyarrow.parquet as pq
 
 from chessmill.errors import InputError
-from chessmill.runtime.files import PARTIAL_SUFFIX, remove
-from chessmill.runtime.manifest import MANIFEST
+from chessmill.storage.files import PARTIAL_SUFFIX, remove
+from chessmill.storage.manifest import MANIFEST
 
 TABLES = ("games", "positions")
 REPORT, REJECTED = "report.json", "rejected.jsonl"

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from chessmill.runtime.spill import database, save_by_part
+from chessmill.storage.spill import database, save_by_part
 
 
 def list_repeats(ids: str, path: Path) -> None:

@@ -14,7 +14,7 @@ from chessmill.engine.uci import Engine, last_exact_lines
 from chessmill.errors import EngineError
 from chessmill.labels.config import SearchSettings
 from chessmill.labels.store import LABELS, LabelStore
-from chessmill.runtime.files import digest_of
+from chessmill.storage.files import digest_of
 
 _ATTEMPTS = 3
 _PARSE_SECONDS = 0.5

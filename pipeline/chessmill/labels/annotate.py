@@ -16,16 +16,16 @@ from chessmill.board.scores import NO_SCORE, cp_and_mate
 from chessmill.engine.find import find_stockfish
 from chessmill.engine.uci import Engine
 from chessmill.errors import DamagedError, InputError
+from chessmill.executors.base import Executor
 from chessmill.labels.analyse import analyse_into
 from chessmill.labels.config import AnnotateConfig, SearchSettings, StockfishConfig
 from chessmill.labels.lookup import find_labels, find_missing
 from chessmill.labels.store import LabelStore
 from chessmill.runtime.affinity import on_own_core
-from chessmill.runtime.execute import Executor
-from chessmill.runtime.manifest import Manifest, Part, write_manifest
-from chessmill.runtime.parquet import read_part, write_part
-from chessmill.runtime.spill import rows_of_part, spill_folder
-from chessmill.runtime.work import Piece, locked, resume_piece
+from chessmill.storage.manifest import Manifest, Part, write_manifest
+from chessmill.storage.parquet import read_part, write_part
+from chessmill.storage.spill import rows_of_part, spill_folder
+from chessmill.storage.work import Piece, locked, resume_piece
 
 _TASK_SECONDS = 15  # long enough to repay an engine's start, short enough to keep the workers even
 _MIN_TASK_SECONDS = 1

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from chessmill.labels.store import LabelStore
-from chessmill.runtime.spill import database, save_by_part, scan
+from chessmill.storage.spill import database, save_by_part, scan
 
 _POSITION = r"regexp_replace(fen, ' \d+ \d+$', '')"
 _UNLABELLED = "best_move IS NULL AND cp IS NULL AND mate IS NULL"

@@ -15,8 +15,8 @@ import xxhash
 from chessmill.errors import InputError
 from chessmill.labels.config import SearchSettings
 from chessmill.runtime.console import say
-from chessmill.runtime.files import by_rename, checksum, digest_of, read_json, write_json
-from chessmill.runtime.manifest import FORMAT_VERSION
+from chessmill.storage.files import by_rename, checksum, digest_of, read_json, write_json
+from chessmill.storage.manifest import FORMAT_VERSION
 
 LABELS = pa.schema(
     [

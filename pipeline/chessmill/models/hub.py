@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from chessmill.errors import DownloadError, InputError
-from chessmill.runtime.manifest import MANIFEST
+from chessmill.storage.manifest import MANIFEST
 
 HUB_PREFIX = "hf:"
 

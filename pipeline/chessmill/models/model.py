@@ -25,9 +25,9 @@ from chessmill.dataset.tokenize import FITTED
 from chessmill.errors import InputError, require
 from chessmill.models.family import Attention, Batch, Family
 from chessmill.models.hub import download_model, is_on_hub
-from chessmill.runtime.files import by_rename, files_under, link_tree, read_json, write_json, write_text
-from chessmill.runtime.manifest import FORMAT_VERSION, Part, read_manifest, write_manifest
 from chessmill.runtime.targets import TARGET, load_class, settings_of, target_of
+from chessmill.storage.files import by_rename, files_under, link_tree, read_json, write_json, write_text
+from chessmill.storage.manifest import FORMAT_VERSION, Part, read_manifest, write_manifest
 
 _CONFIG, _WEIGHTS, _CARD = "config.json", "model.safetensors", "README.md"
 _BATCH_ROWS = 256

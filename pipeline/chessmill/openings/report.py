@@ -9,8 +9,8 @@ from chessmill.errors import InputError
 from chessmill.openings.estimates import BEST
 from chessmill.openings.study import Study
 from chessmill.openings.tally import MIN_PLIES
-from chessmill.runtime.files import by_rename, read_json, write_json, write_text
 from chessmill.runtime.pages import page_templates
+from chessmill.storage.files import by_rename, read_json, write_json, write_text
 
 REPORT, PAGE = "report.json", "report.html"
 _FIGURES = ("first_moves", "destinations", "bandits", "thompson", "recommendations", "held_out")

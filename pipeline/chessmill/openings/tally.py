@@ -13,14 +13,14 @@ import pyarrow.compute as pc
 from chessmill.board.columns import list_buffers
 from chessmill.board.jit import Array
 from chessmill.board.moves import CODE_OF_UCI
+from chessmill.executors.base import Executor
 from chessmill.games.repeats import list_repeats
 from chessmill.openings.config import OpeningsConfig
 from chessmill.openings.names import NameTable
 from chessmill.runtime.console import progress
-from chessmill.runtime.execute import Executor
-from chessmill.runtime.manifest import Manifest, Part
-from chessmill.runtime.parquet import read_part
-from chessmill.runtime.spill import rows_of_part, scan, spill_folder
+from chessmill.storage.manifest import Manifest, Part
+from chessmill.storage.parquet import read_part
+from chessmill.storage.spill import rows_of_part, scan, spill_folder
 
 FOLDS = 16  # games are dealt into these by `game_id`, so that a game's copies are never on both sides of a split
 MIN_PLIES = 3  # the paper's cleaning

@@ -9,6 +9,7 @@ import chess
 
 from chessmill.board.moves import UCI_OF_CODE
 from chessmill.errors import InputError
+from chessmill.executors.local import LocalExecutor
 from chessmill.games.ingest import ingest
 from chessmill.games.ingest_config import IngestConfig
 from chessmill.games.streams import HEAD_BYTES, members
@@ -16,11 +17,10 @@ from chessmill.games.tables.chunks import head_lines
 from chessmill.games.tables.epd import starts_as_epd
 from chessmill.games.tables.epd_boards import read_records
 from chessmill.play.match import game_result
-from chessmill.runtime.execute import LocalExecutor
-from chessmill.runtime.files import checksum
-from chessmill.runtime.inputs import InputFile
-from chessmill.runtime.manifest import read_manifest
-from chessmill.runtime.parquet import read_part
+from chessmill.storage.files import checksum
+from chessmill.storage.inputs import InputFile
+from chessmill.storage.manifest import read_manifest
+from chessmill.storage.parquet import read_part
 
 _MOST_OPENINGS = 10_000  # read from a file
 

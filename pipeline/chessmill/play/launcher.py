@@ -9,7 +9,7 @@ from pathlib import Path
 import yaml
 
 from chessmill.play.style import Style
-from chessmill.runtime.files import copy_tree
+from chessmill.storage.files import copy_tree
 
 LAUNCHER, BOT_CONFIG = "chessmill-engine", "lichess-bot.yml"
 _MODEL = "model"

@@ -1,1 +1,1 @@
-"""Resumable work, fingerprints and parallel execution."""
+"""The running process and its machine: cores, devices, memory, messages and classes loaded by name."""

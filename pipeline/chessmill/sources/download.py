@@ -17,11 +17,11 @@ import zstandard
 
 from chessmill.errors import DownloadError
 from chessmill.runtime.console import say
-from chessmill.runtime.files import by_rename, checksum, read_json, remove, write_json
-from chessmill.runtime.inputs import InputFile, content_hash
-from chessmill.runtime.work import work_folder
 from chessmill.sources.transfer import Transfer, Version
 from chessmill.sources.web import Resource
+from chessmill.storage.files import by_rename, checksum, read_json, remove, write_json
+from chessmill.storage.inputs import InputFile, content_hash
+from chessmill.storage.work import work_folder
 
 _HEAD_BYTES = 4096
 _ERROR_PAGE = re.compile(rb'(\xef\xbb\xbf)?\s*(<[!?a-z]|\{\s*"(error|message|code|detail|status)s?")', re.I)

@@ -3,7 +3,6 @@
 from pathlib import Path
 
 from chessmill.errors import ConfigError
-from chessmill.runtime.inputs import input_files
 from chessmill.sources.chesscom import fetch_chesscom
 from chessmill.sources.config import (
     ChesscomConfig,
@@ -19,6 +18,7 @@ from chessmill.sources.lichess import fetch_months
 from chessmill.sources.lichess_user import fetch_lichess_user
 from chessmill.sources.scid import convert_bases
 from chessmill.sources.urls import fetch_urls
+from chessmill.storage.inputs import input_files
 
 __all__ = ["Fetched", "fetch"]
 

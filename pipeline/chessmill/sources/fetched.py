@@ -4,7 +4,7 @@ import re
 from collections.abc import Container
 from dataclasses import dataclass, field
 
-from chessmill.runtime.inputs import InputFile
+from chessmill.storage.inputs import InputFile
 
 _LONGEST_NAME_BYTES = 120
 

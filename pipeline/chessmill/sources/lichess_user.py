@@ -15,11 +15,11 @@ from urllib.parse import urlencode
 import httpx
 
 from chessmill.runtime.console import progress
-from chessmill.runtime.work import locked
 from chessmill.sources.config import LICHESS_SITE, LichessUserConfig
 from chessmill.sources.fetched import Fetched
 from chessmill.sources.player_store import PlayerStore, account, player_store
 from chessmill.sources.web import Resource, TransientError, header_from_environment, is_framed, is_loopback
+from chessmill.storage.work import locked
 
 _TOKEN = "LICHESS_TOKEN"
 _EARLIEST, _LATEST = 1_356_998_400_070, 4_102_444_800_000  # the API's minimum for a time; the year 2100

@@ -10,11 +10,11 @@ from pathlib import Path
 from typing import Any
 
 from chessmill.errors import DamagedError, DownloadError
-from chessmill.runtime.files import by_rename, checksum, remove
-from chessmill.runtime.inputs import InputFile
-from chessmill.runtime.work import work_folder
 from chessmill.sources.config import PlayerConfig
 from chessmill.sources.fetched import Fetched
+from chessmill.storage.files import by_rename, checksum, remove
+from chessmill.storage.inputs import InputFile
+from chessmill.storage.work import work_folder
 
 DAY = 86_400_000  # times are milliseconds since 1970, in UTC
 

@@ -7,9 +7,9 @@ from pathlib import Path
 import zstandard
 
 from chessmill.errors import DownloadError
-from chessmill.runtime.files import by_rename
-from chessmill.runtime.inputs import InputFile
 from chessmill.sources.download import Download
+from chessmill.storage.files import by_rename
+from chessmill.storage.inputs import InputFile
 
 _FIRST_BYTES = 1 << 18  # enough to learn how many bytes a record takes
 _BLOCK_BYTES = 1 << 20

@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
-from chessmill.runtime.inputs import InputFile
 from chessmill.sources.config import LICHESS_DATABASE, check_url
 from chessmill.sources.download import downloading
 from chessmill.sources.urls import locate
+from chessmill.storage.inputs import InputFile
 
 
 def fetch_puzzles(location: str, work: Path, base_url: str = LICHESS_DATABASE) -> InputFile:

@@ -14,12 +14,12 @@ from typing import IO
 
 from chessmill.errors import InputError
 from chessmill.runtime.console import say
-from chessmill.runtime.files import by_rename, checksum, remove
-from chessmill.runtime.inputs import InputFile, content_hash
-from chessmill.runtime.manifest import Part
-from chessmill.runtime.work import Piece, resume_piece, work_folder
 from chessmill.sources import tkscid
 from chessmill.sources.fetched import free_name, safe_name
+from chessmill.storage.files import by_rename, checksum, remove
+from chessmill.storage.inputs import InputFile, content_hash
+from chessmill.storage.manifest import Part
+from chessmill.storage.work import Piece, resume_piece, work_folder
 
 _HEAD_BYTES = 1 << 16
 _MAGIC = {b"Scid.si\0": "si4", b"Scid.sn\0": "sn4"}  # the other files of a base have none

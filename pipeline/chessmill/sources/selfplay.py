@@ -9,12 +9,12 @@ import chess
 
 from chessmill.engine.find import find_stockfish
 from chessmill.engine.uci import Engine
+from chessmill.executors.base import Executor
 from chessmill.play.match import game_result
-from chessmill.runtime.execute import Executor
-from chessmill.runtime.files import by_rename, write_text
-from chessmill.runtime.manifest import Part
-from chessmill.runtime.work import Piece, resume_piece
 from chessmill.sources.config import SelfplayConfig
+from chessmill.storage.files import by_rename, write_text
+from chessmill.storage.manifest import Part
+from chessmill.storage.work import Piece, resume_piece
 
 _GAMES_A_TASK = 50
 _OPENING_CHOICES = 8  # an opening move is any of the engine's best few at depth 1

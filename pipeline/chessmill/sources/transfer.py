@@ -8,8 +8,8 @@ from pathlib import Path
 import httpx
 
 from chessmill.runtime.console import progress
-from chessmill.runtime.files import read_json, remove, write_json
 from chessmill.sources.web import Resource, TransientError, is_framed
+from chessmill.storage.files import read_json, remove, write_json
 
 
 @dataclass(frozen=True)

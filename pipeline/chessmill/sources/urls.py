@@ -6,12 +6,12 @@ from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
 from chessmill.errors import require
-from chessmill.runtime.inputs import InputFile
 from chessmill.sources.config import FROM_ENVIRONMENT, UrlConfig, is_web_address
 from chessmill.sources.download import Download, downloading
 from chessmill.sources.fetched import Fetched, free_name, safe_name
 from chessmill.sources.prefix import Prefix, first_records, kept_prefix, starts_with
 from chessmill.sources.web import Resource, header_from_environment
+from chessmill.storage.inputs import InputFile
 
 _JSON_LINE = b'{"'
 _NEEDS_ACCESS = "if it needs a token, name its environment variable in source.token_env"

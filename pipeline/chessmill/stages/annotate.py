@@ -1,8 +1,8 @@
 """`annotate`: label the positions."""
 
-from chessmill.experiments.params import build_named
 from chessmill.labels.annotate import annotate
 from chessmill.labels.config import ANNOTATORS
+from chessmill.project.params import build_named
 from chessmill.stages.context import Report, Stage
 
 

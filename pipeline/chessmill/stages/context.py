@@ -6,14 +6,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeAlias
 
-from chessmill.experiments.params import Params
-from chessmill.experiments.project import Project
-from chessmill.experiments.publish import PUBLISHED as PUBLISHED
-from chessmill.experiments.publish import end_loans, publish
-from chessmill.runtime.execute import Executor
-from chessmill.runtime.files import write_json
-from chessmill.runtime.manifest import Manifest, read_manifest
-from chessmill.runtime.work import work_folder
+from chessmill.executors.base import Executor
+from chessmill.project.folder import Project
+from chessmill.project.params import Params
+from chessmill.project.publish import PUBLISHED as PUBLISHED
+from chessmill.project.publish import end_loans, publish
+from chessmill.storage.files import write_json
+from chessmill.storage.manifest import Manifest, read_manifest
+from chessmill.storage.work import work_folder
 
 Report: TypeAlias = dict[str, Any]
 

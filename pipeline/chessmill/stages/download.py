@@ -2,14 +2,14 @@
 
 from pathlib import Path
 
-from chessmill.experiments.params import build_named
-from chessmill.runtime.files import link_or_copy
-from chessmill.runtime.inputs import InputFile
-from chessmill.runtime.manifest import Part, write_manifest
+from chessmill.project.params import build_named
 from chessmill.sources.config import SOURCES, PositionsConfig, SelfplayConfig
 from chessmill.sources.fetch import Fetched, fetch
 from chessmill.sources.selfplay import generate
 from chessmill.stages.context import Report, Stage
+from chessmill.storage.files import link_or_copy
+from chessmill.storage.inputs import InputFile
+from chessmill.storage.manifest import Part, write_manifest
 
 
 def _selfplay(stage: Stage, config: SelfplayConfig, work: Path) -> Fetched:

@@ -12,7 +12,6 @@ from chessmill.evaluation.outcomes import pack_outcomes
 from chessmill.evaluation.overlap import puzzle_overlap
 from chessmill.evaluation.puzzles import puzzle_report, solve_puzzles
 from chessmill.evaluation.strength import climb_ladder
-from chessmill.experiments.params import build
 from chessmill.games.tables.puzzles import read_puzzles
 from chessmill.models.model import Model
 from chessmill.play.match import play_match
@@ -20,11 +19,12 @@ from chessmill.play.player import Player
 from chessmill.play.policy import PolicyPlayer
 from chessmill.play.random_mover import RandomPlayer
 from chessmill.play.writer import WriterPlayer
+from chessmill.project.params import build
 from chessmill.runtime.device import best_device
 from chessmill.stages.context import Report, Stage
-from chessmill.stages.fixed_dataset import fixed_dataset
 from chessmill.stages.imitation import imitation_reports
-from chessmill.stages.puzzle_file import puzzle_file
+from chessmill.stages.inputs.fixed_dataset import fixed_dataset
+from chessmill.stages.inputs.puzzle_file import puzzle_file
 
 _PAIRED = ("best_move_accuracy", "played_move_accuracy", "win_probability_lost")
 

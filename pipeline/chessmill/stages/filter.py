@@ -1,8 +1,8 @@
 """`filter`: drop the games that the settings rule out."""
 
-from chessmill.experiments.params import build
 from chessmill.games.config import FilterConfig
 from chessmill.games.filters import filter_games
+from chessmill.project.params import build
 from chessmill.stages.context import Report, Stage
 
 

@@ -3,9 +3,9 @@
 from chessmill.evaluation.imitation import conditioning_report, fine_tuning_report
 from chessmill.models.model import Model
 from chessmill.runtime.device import best_device
-from chessmill.runtime.manifest import Manifest
-from chessmill.stages.base_model import base_folder
 from chessmill.stages.context import Report, Stage
+from chessmill.stages.inputs.base_model import base_folder
+from chessmill.storage.manifest import Manifest
 
 
 def imitation_reports(stage: Stage, model: Model, dataset: Manifest, seed: int) -> Report:

@@ -3,13 +3,13 @@
 from typing import Any
 
 from chessmill.errors import InputError
-from chessmill.experiments.params import build
 from chessmill.games.ingest import ingest
 from chessmill.games.ingest_config import IngestConfig
-from chessmill.runtime.files import digest_of
-from chessmill.runtime.inputs import InputFile, content_hash
-from chessmill.runtime.manifest import Manifest, Part
+from chessmill.project.params import build
 from chessmill.stages.context import Report, Stage
+from chessmill.storage.files import digest_of
+from chessmill.storage.inputs import InputFile, content_hash
+from chessmill.storage.manifest import Manifest, Part
 
 
 def _input_file(stage: Stage, raw: Manifest, listed: dict[str, Any]) -> InputFile:

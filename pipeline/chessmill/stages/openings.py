@@ -1,11 +1,11 @@
 """`openings`: study the ingested games, draws included. No other stage depends on it."""
 
-from chessmill.experiments.params import build
 from chessmill.openings.config import OpeningsConfig
 from chessmill.openings.names import read_names
 from chessmill.openings.report import PAGE, write_report
 from chessmill.openings.study import study_openings
 from chessmill.openings.tally import tally_games
+from chessmill.project.params import build
 from chessmill.stages.context import Report, Stage
 
 

@@ -10,16 +10,17 @@ from typing import Any
 from chessmill.engine.find import find_stockfish
 from chessmill.engine.uci import Engine
 from chessmill.errors import EngineError, require
+from chessmill.executors.base import Executor
+from chessmill.executors.cluster_config import ClusterConfig
+from chessmill.executors.local import LocalExecutor
+from chessmill.executors.slurm.allocation import FOLDER_VARIABLE
+from chessmill.executors.slurm.commands import SlurmError
+from chessmill.executors.slurm.executor import SlurmExecutor
 from chessmill.experiments.clusters import load_cluster
-from chessmill.experiments.project import Project
+from chessmill.fingerprints.code import code_fingerprint
 from chessmill.hints import SLURM_HINT
-from chessmill.runtime.allocation import FOLDER_VARIABLE
-from chessmill.runtime.cluster_config import ClusterConfig
-from chessmill.runtime.execute import Executor, LocalExecutor
-from chessmill.runtime.files import digest_of
-from chessmill.runtime.fingerprint import code_fingerprint
-from chessmill.runtime.slurm import SlurmError
-from chessmill.runtime.slurm_executor import SlurmExecutor
+from chessmill.project.folder import Project
+from chessmill.storage.files import digest_of
 
 
 def chosen_cluster(project: Project) -> ClusterConfig | None:

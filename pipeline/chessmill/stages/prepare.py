@@ -9,21 +9,21 @@ from typing import Any
 
 from chessmill.dataset.pretrained import folder_checksums
 from chessmill.errors import ConfigError, EngineError, require
-from chessmill.experiments.params import Params, read_params
-from chessmill.experiments.project import STAGES, Project
-from chessmill.experiments.schema import conf_hash
+from chessmill.fingerprints.code import code_fingerprint, remembering_parses
 from chessmill.labels.config import StockfishConfig
+from chessmill.project.folder import STAGES, Project
+from chessmill.project.params import Params, read_params
+from chessmill.project.schema import conf_hash
 from chessmill.runtime.console import say
-from chessmill.runtime.files import digest_of, read_json, write_json
-from chessmill.runtime.fingerprint import code_fingerprint, remembering_parses
-from chessmill.runtime.inputs import content_hash, input_files
 from chessmill.sources.config import SelfplayConfig
 from chessmill.sources.scid import with_siblings
-from chessmill.stages.base_model import INIT_FROM
-from chessmill.stages.fixed_dataset import fixed_dataset
-from chessmill.stages.keep_base import keep_base
-from chessmill.stages.puzzle_file import puzzle_file
+from chessmill.stages.inputs.base_model import INIT_FROM
+from chessmill.stages.inputs.fixed_dataset import fixed_dataset
+from chessmill.stages.inputs.keep_base import keep_base
+from chessmill.stages.inputs.puzzle_file import puzzle_file
 from chessmill.stages.validate import Settings, target_module, validate
+from chessmill.storage.files import digest_of, read_json, write_json
+from chessmill.storage.inputs import content_hash, input_files
 
 # The sections whose `_target_` each stage runs.
 _TARGETS = {"tokenize": ["encoding"], "train": ["encoding", "model"], "evaluate": ["encoding", "model"]}

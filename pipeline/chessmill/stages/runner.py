@@ -9,18 +9,19 @@ from itertools import takewhile
 from filelock import Timeout
 
 from chessmill.errors import ConfigError, require_choice
-from chessmill.experiments.params import read_params, select
-from chessmill.experiments.project import STAGES, Project
-from chessmill.experiments.summary import describe
-from chessmill.runtime.allocation import Allocation
+from chessmill.executors.local import LocalExecutor
+from chessmill.executors.slurm.allocation import Allocation
+from chessmill.executors.slurm.executor import SlurmExecutor, end_leftovers
+from chessmill.project.folder import STAGES, Project
+from chessmill.project.params import read_params, select
+from chessmill.project.summary import describe
 from chessmill.runtime.console import say
-from chessmill.runtime.execute import LocalExecutor, exit_with_parent
-from chessmill.runtime.files import read_json, remove, write_json
-from chessmill.runtime.slurm_executor import SlurmExecutor, end_leftovers
+from chessmill.runtime.processes import exit_with_parent
 from chessmill.runtime.startup import skip_pandas
-from chessmill.runtime.work import lock_of
 from chessmill.stages.context import PUBLISHED, Report, Stage
 from chessmill.stages.placement import chosen_cluster, executor_for, jobs_folder
+from chessmill.storage.files import read_json, remove, write_json
+from chessmill.storage.work import lock_of
 
 
 def release_work(project: Project, stages: Iterable[str]) -> None:

@@ -2,9 +2,9 @@
 
 from chessmill.dataset.config import SampleConfig
 from chessmill.dataset.sample import sample
-from chessmill.experiments.params import build
+from chessmill.project.params import build
 from chessmill.stages.context import Report, Stage
-from chessmill.stages.fixed_dataset import fixed_dataset
+from chessmill.stages.inputs.fixed_dataset import fixed_dataset
 
 
 def run(stage: Stage) -> Report:

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from chessmill.dataset.config import ShardConfig
 from chessmill.dataset.shard import shard
-from chessmill.experiments.params import build
+from chessmill.project.params import build
 from chessmill.stages.context import Report, Stage
 
 

@@ -1,10 +1,10 @@
 """`tokenize`: encode the dataset, on a CUDA GPU if there is one."""
 
 from chessmill.dataset.tokenize import tokenize
+from chessmill.executors.local import LocalExecutor
 from chessmill.runtime.device import best_device
-from chessmill.runtime.execute import LocalExecutor
 from chessmill.stages.context import Report, Stage
-from chessmill.stages.encoding import build_encoding
+from chessmill.stages.settings.encoding import build_encoding
 
 _ROWS_WORTH_WORKERS = 4_000_000  # each worker must first import torch
 

@@ -6,12 +6,12 @@ import os
 from collections.abc import Callable
 from pathlib import Path
 
-from chessmill.experiments.params import build
 from chessmill.models.model import Model
-from chessmill.stages.base_model import base_folder
+from chessmill.project.params import build
 from chessmill.stages.context import Report, Stage
-from chessmill.stages.encoding import build_encoding
-from chessmill.stages.family import build_family
+from chessmill.stages.inputs.base_model import base_folder
+from chessmill.stages.settings.architecture import build_family
+from chessmill.stages.settings.encoding import build_encoding
 from chessmill.training.config import TrainConfig
 from chessmill.training.job import Record, TrainingJob
 from chessmill.training.launch import train

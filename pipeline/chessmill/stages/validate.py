@@ -7,17 +7,17 @@ from pathlib import Path
 from chessmill.dataset.config import SampleConfig, ShardConfig
 from chessmill.errors import require
 from chessmill.evaluation.config import EvaluateConfig
-from chessmill.experiments.params import Params, build, build_named, reject_unknown, select
-from chessmill.experiments.schema import Schema
+from chessmill.fingerprints.code import code_fingerprint
 from chessmill.games.config import FilterConfig
 from chessmill.games.ingest_config import IngestConfig
 from chessmill.labels.config import ANNOTATORS, AnnotateConfig
 from chessmill.openings.config import OpeningsConfig
-from chessmill.runtime.files import digest_of, read_json, write_json
-from chessmill.runtime.fingerprint import code_fingerprint
+from chessmill.project.params import Params, build, build_named, reject_unknown, select
+from chessmill.project.schema import Schema
 from chessmill.runtime.targets import TARGET
 from chessmill.sources.config import SOURCES, PositionsConfig, SourceConfig, check_url
-from chessmill.stages.puzzle_file import is_download
+from chessmill.stages.inputs.puzzle_file import is_download
+from chessmill.storage.files import digest_of, read_json, write_json
 from chessmill.training.config import TrainConfig
 
 # The dataset columns that only some settings fill.
@@ -58,8 +58,8 @@ def _columns_needed(params: Params, work: Path) -> list[str]:
     code = code_fingerprint([target_module(params, "model"), target_module(params, "encoding")])
     memo = work / "checked" / digest_of([params["model"], params["encoding"], code])
     if not memo.is_file():
-        from chessmill.stages.encoding import build_encoding
-        from chessmill.stages.family import build_family
+        from chessmill.stages.settings.architecture import build_family
+        from chessmill.stages.settings.encoding import build_encoding
 
         family, _ = build_family(params["model"])
         family.check_encoding(build_encoding(params["encoding"]))

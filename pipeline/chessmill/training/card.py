@@ -10,7 +10,7 @@ import yaml
 from chessmill.dataset.card import credit
 from chessmill.dataset.pretrained import local_folder
 from chessmill.models.hub import is_on_hub, split_name
-from chessmill.runtime.manifest import read_manifest
+from chessmill.storage.manifest import read_manifest
 from chessmill.training.job import TrainingJob, TrainingResult
 
 _LIBRARIES = ("chessmill", "torch", "accelerate", "numpy")

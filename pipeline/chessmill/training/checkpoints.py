@@ -11,9 +11,9 @@ from safetensors import SafetensorError
 
 from chessmill.errors import DamagedError, InputError, TrainingError
 from chessmill.runtime.console import say
-from chessmill.runtime.files import PARTIAL_SUFFIX, files_under, remove
-from chessmill.runtime.group import match_folder
-from chessmill.runtime.manifest import Manifest, Part, read_manifest, write_manifest
+from chessmill.storage.files import PARTIAL_SUFFIX, files_under, remove
+from chessmill.storage.group import match_folder
+from chessmill.storage.manifest import Manifest, Part, read_manifest, write_manifest
 from chessmill.training.job import Record
 
 _KEPT = 2

@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 
 from chessmill.dataset.encodings.base import Encoding
 from chessmill.models.family import Family, FamilyConfig
-from chessmill.runtime.manifest import Manifest
+from chessmill.storage.manifest import Manifest
 from chessmill.training.config import TrainConfig
 
 # One logged step: `step`, `samples`, `seconds`, `lr`, then `train/NAME` and perhaps `validation/NAME`.

@@ -18,11 +18,11 @@ from typing import TypeVar
 import torch
 
 from chessmill.errors import ChessmillError, TrainingError, require
-from chessmill.runtime.allocation import Allocation
+from chessmill.executors.slurm.allocation import Allocation
 from chessmill.runtime.device import best_device
-from chessmill.runtime.execute import exit_with_parent
-from chessmill.runtime.files import remove, write_text
+from chessmill.runtime.processes import exit_with_parent
 from chessmill.runtime.resources import count_from_environment, usable_cores
+from chessmill.storage.files import remove, write_text
 from chessmill.training.job import TrainingJob, TrainingResult
 from chessmill.training.loop import Trainer
 

@@ -21,16 +21,16 @@ from accelerate.utils import gather_object
 from chessmill.dataset.batches import Epochs, in_order
 from chessmill.dataset.tokenize import FITTED
 from chessmill.errors import TrainingError, require
+from chessmill.executors.slurm.allocation import Allocation
 from chessmill.models.family import Batch
 from chessmill.models.losses import Averages, summed_loss
 from chessmill.models.model import Model
-from chessmill.runtime.allocation import Allocation
 from chessmill.runtime.console import progress, say
 from chessmill.runtime.device import best_device
-from chessmill.runtime.files import files_under, remove
-from chessmill.runtime.group import match_folder
-from chessmill.runtime.manifest import read_manifest
 from chessmill.runtime.memory import keep_freed_memory
+from chessmill.storage.files import files_under, remove
+from chessmill.storage.group import match_folder
+from chessmill.storage.manifest import read_manifest
 from chessmill.training.base import take_weights
 from chessmill.training.card import model_card
 from chessmill.training.checkpoints import Progress, load_checkpoint, save_checkpoint

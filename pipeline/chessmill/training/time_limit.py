@@ -4,7 +4,7 @@ import time
 
 from accelerate.utils import broadcast_object_list
 
-from chessmill.runtime.allocation import Allocation
+from chessmill.executors.slurm.allocation import Allocation
 
 _SECONDS_A_LOOK = 1
 

@@ -26,7 +26,7 @@ from chessmill.dataset.encodings.board import BoardEncoding
 from chessmill.dataset.encodings.piece_tracks import PIECE_NAMES, assign_pieces, follow_pieces
 from chessmill.dataset.encodings.positions import positions_of
 from chessmill.errors import require
-from chessmill.runtime.files import by_rename
+from chessmill.storage.files import by_rename
 
 HISTORY = ("start_fen", "moves")  # the games' columns by which pieces are followed
 

@@ -20,7 +20,7 @@ from chessmill.board.moves import CODE_OF_UCI, CODES, NO_MOVE, UCI_OF_CODE, code
 from chessmill.board.position import POSITION_SIZE, TURN
 from chessmill.dataset.encodings.base import Encoding
 from chessmill.errors import require, require_at_least
-from chessmill.runtime.files import read_json, write_json
+from chessmill.storage.files import read_json, write_json
 
 if TYPE_CHECKING:
     from tokenizers import Tokenizer

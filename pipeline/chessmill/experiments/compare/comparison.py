@@ -7,7 +7,7 @@ from chessmill.errors import require, require_choice
 from chessmill.experiments.compare.groups import Group, group_runs
 from chessmill.experiments.compare.metrics import METRICS, Metric
 from chessmill.experiments.compare.statistics import noise
-from chessmill.experiments.runs import Run
+from chessmill.tracking.runs import Run
 
 
 @dataclass(frozen=True)

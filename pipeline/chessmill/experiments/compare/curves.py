@@ -9,9 +9,9 @@ from typing import TypeAlias
 
 from matplotlib.ticker import EngFormatter, MaxNLocator
 
-from chessmill.experiments.params import flatten
-from chessmill.experiments.project import Project
-from chessmill.experiments.runs import Run, read_files
+from chessmill.project.folder import Project
+from chessmill.project.params import flatten
+from chessmill.tracking.runs import Run, read_files
 
 Log: TypeAlias = dict[str, dict[int, float]]  # each logged name's values by step
 

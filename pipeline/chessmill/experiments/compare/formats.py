@@ -13,8 +13,8 @@ from rich.cells import cell_len
 from chessmill.experiments.compare.comparison import Comparison, Row
 from chessmill.experiments.compare.metrics import Metric
 from chessmill.experiments.compare.table import Column, columns, legend, training_mean
-from chessmill.experiments.runs import Run
 from chessmill.runtime.pages import as_text
+from chessmill.tracking.runs import Run
 
 _GAP = "  "
 _COSTS = ("parameters", "samples", "seconds")

@@ -9,9 +9,9 @@ import numpy as np
 
 from chessmill.experiments.compare.metrics import METRICS, Metric
 from chessmill.experiments.compare.statistics import Estimate
-from chessmill.experiments.params import flatten
-from chessmill.experiments.runs import Run
-from chessmill.runtime.files import digest_of
+from chessmill.project.params import flatten
+from chessmill.storage.files import digest_of
+from chessmill.tracking.runs import Run
 
 # Only this seed makes independent repeats: the others change the data, or only the evaluation.
 _SEED = "train.seed"

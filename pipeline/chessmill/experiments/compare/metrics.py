@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 
 from chessmill.board.jit import Array
 from chessmill.evaluation.outcomes import unpack_outcomes
-from chessmill.experiments.runs import Run
-from chessmill.runtime.files import digest_of
+from chessmill.storage.files import digest_of
+from chessmill.tracking.runs import Run
 
 # The model settings that are known to leave the meaning of the loss alone.
 _SHAPE = (

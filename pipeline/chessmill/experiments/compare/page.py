@@ -10,11 +10,11 @@ from chessmill.experiments.compare.comparison import Comparison
 from chessmill.experiments.compare.curves import charts, read_logs, round_ticks
 from chessmill.experiments.compare.strength import strength_charts, strength_tables
 from chessmill.experiments.compare.table import columns, legend
-from chessmill.experiments.params import flatten
-from chessmill.experiments.project import OUTPUTS, Project
-from chessmill.experiments.runs import Run
-from chessmill.runtime.files import digest_of
+from chessmill.project.folder import OUTPUTS, Project
+from chessmill.project.params import flatten
 from chessmill.runtime.pages import page_templates
+from chessmill.storage.files import digest_of
+from chessmill.tracking.runs import Run
 
 _FUNNEL = ("ingest", "filter", "sample", "annotate", "shard", "tokenize")
 

@@ -4,11 +4,12 @@ import dataclasses
 import uuid
 from collections.abc import Iterator, Sequence
 
+from chessmill.executors.cluster_config import ClusterConfig
+from chessmill.executors.slurm import commands as slurm
+from chessmill.executors.slurm import script as slurm_script
 from chessmill.experiments.sweep.folder import TICKET, Job, Sweep
 from chessmill.experiments.sweep.job import job_arguments
-from chessmill.runtime import slurm, slurm_script
-from chessmill.runtime.cluster_config import ClusterConfig
-from chessmill.runtime.files import write_json
+from chessmill.storage.files import write_json
 
 
 def _batches(jobs: Sequence[Job], size: int) -> Iterator[list[Job]]:

@@ -4,13 +4,13 @@ import time
 from collections.abc import Sequence
 from contextlib import ExitStack
 
+from chessmill.executors.slurm import commands as slurm
 from chessmill.experiments.clusters import load_cluster
 from chessmill.experiments.sweep import cluster, local
 from chessmill.experiments.sweep.folder import CANCELLED, LOG, OUTCOME, TICKET, Job, Sweep
 from chessmill.experiments.sweep.status import Status, statuses
-from chessmill.runtime import slurm
 from chessmill.runtime.console import say
-from chessmill.runtime.files import remove, write_json
+from chessmill.storage.files import remove, write_json
 
 _CANCEL_SECONDS = 60  # Slurm's KillWait is 30 by default
 _SLURM_SILENCES = 20  # how often in a row a busy controller may fail to answer

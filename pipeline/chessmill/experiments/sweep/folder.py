@@ -10,10 +10,10 @@ from pathlib import Path
 from typing import Any, Literal
 
 from chessmill.errors import DamagedError, InputError, require
-from chessmill.experiments.dvc import git
-from chessmill.experiments.project import Project
-from chessmill.runtime.files import read_json, write_json
-from chessmill.runtime.work import locked
+from chessmill.project.folder import Project
+from chessmill.storage.files import read_json, write_json
+from chessmill.storage.work import locked
+from chessmill.tracking.commands import git
 
 _PLAN = "sweep.json"
 

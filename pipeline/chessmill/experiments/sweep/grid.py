@@ -13,7 +13,7 @@ from hydra.core.override_parser.types import RangeSweep
 from hydra.errors import HydraException
 
 from chessmill.errors import ConfigError, require
-from chessmill.experiments.project import Project
+from chessmill.project.folder import Project
 
 _MOST_POINTS = 10_000
 

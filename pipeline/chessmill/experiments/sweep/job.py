@@ -14,14 +14,14 @@ from pathlib import Path
 from typing import TypeAlias
 
 from chessmill.errors import ChessmillError, InputError
-from chessmill.experiments.dvc import environment
-from chessmill.experiments.project import Project
-from chessmill.experiments.record import record
 from chessmill.experiments.sweep.folder import CANCELLED, LOG, OUTCOME, Job, Sweep
 from chessmill.experiments.sweep.plan import STAGES_OF
 from chessmill.experiments.sweep.snapshot import clone_snapshot, hand_over
+from chessmill.project.folder import Project
 from chessmill.runtime.console import say
-from chessmill.runtime.files import copy_tree, read_json, remove, write_json
+from chessmill.storage.files import copy_tree, read_json, remove, write_json
+from chessmill.tracking.commands import environment
+from chessmill.tracking.record import record
 
 # Deletes the work folders of stages whose outputs DVC has cached.
 Release: TypeAlias = Callable[[Project, Iterable[str]], None]

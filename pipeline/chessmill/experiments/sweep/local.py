@@ -16,9 +16,9 @@ from dataclasses import dataclass
 from chessmill.errors import require
 from chessmill.experiments.sweep.folder import CANCELLED, LOG, TICKET, Job, Sweep
 from chessmill.experiments.sweep.job import job_arguments
-from chessmill.runtime.files import write_json
 from chessmill.runtime.resources import chosen_device, count_from_environment, usable_cores
-from chessmill.runtime.work import locked
+from chessmill.storage.files import write_json
+from chessmill.storage.work import locked
 
 _POLL_SECONDS = 0.2
 _GRACE_SECONDS = 10

@@ -5,17 +5,17 @@ from dataclasses import dataclass
 from typing import Literal
 
 from chessmill.errors import ChessmillError
-from chessmill.experiments.cache import Cache
-from chessmill.experiments.compose import compose, write_params
-from chessmill.experiments.members import join
-from chessmill.experiments.params import Params, select
-from chessmill.experiments.project import OUTPUTS, Project
-from chessmill.experiments.record import check_name
 from chessmill.experiments.sweep.folder import Job, Sweep, new_folder
 from chessmill.experiments.sweep.grid import Point, expand
 from chessmill.experiments.sweep.snapshot import take_snapshot
+from chessmill.project.compose import compose, write_params
+from chessmill.project.folder import OUTPUTS, Project
+from chessmill.project.params import Params, select
 from chessmill.runtime.console import progress, say
-from chessmill.runtime.files import digest_of, remove
+from chessmill.storage.files import digest_of, remove
+from chessmill.tracking.cache import Cache
+from chessmill.tracking.members import join
+from chessmill.tracking.record import check_name
 
 # The stages that each kind of job brings up to date.
 _STAGES = list(OUTPUTS)

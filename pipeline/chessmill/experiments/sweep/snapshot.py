@@ -5,10 +5,10 @@ DVC locks a checkout while it runs and moves its files aside, so jobs can share 
 
 from pathlib import Path
 
-from chessmill.experiments.cache import Cache
-from chessmill.experiments.dvc import checked_git, environment, git
-from chessmill.experiments.project import Project
-from chessmill.runtime.files import remove
+from chessmill.project.folder import Project
+from chessmill.storage.files import remove
+from chessmill.tracking.cache import Cache
+from chessmill.tracking.commands import checked_git, environment, git
 
 _BRANCH = "chessmill-snapshot"
 

@@ -9,9 +9,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from chessmill.executors.slurm import commands as slurm
 from chessmill.experiments.sweep.folder import CANCELLED, LOG, Job, Sweep
-from chessmill.runtime import slurm
-from chessmill.runtime.files import write_text
+from chessmill.storage.files import write_text
 
 _SLURM_CAUSES = {
     "TIMEOUT": "it ran out of time; raise the cluster's `time`",

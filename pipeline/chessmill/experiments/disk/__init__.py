@@ -1,0 +1,1 @@
+"""Measuring, freeing and moving what chessmill keeps on disk."""

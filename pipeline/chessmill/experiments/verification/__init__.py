@@ -1,0 +1,1 @@
+"""Rebuilding a recorded run from scratch and comparing it with its record."""

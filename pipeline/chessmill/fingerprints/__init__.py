@@ -1,0 +1,1 @@
+"""Hashes of the code and library versions that can change a stage's output."""

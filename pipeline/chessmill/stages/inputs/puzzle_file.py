@@ -1,0 +1,31 @@
+"""The file that `evaluate.puzzles` names."""
+
+from chessmill.errors import InputError
+from chessmill.project.folder import Project
+from chessmill.project.params import Params
+from chessmill.storage.inputs import InputFile, content_hash
+
+
+def is_download(setting: str | None) -> bool:
+    return setting == "lichess" or str(setting).startswith(("http://", "https://", "env:"))
+
+
+def without_download(params: Params) -> Params:
+    """The settings less any puzzles that would have to be fetched, for a dry run."""
+    if not is_download(params["evaluate"].get("puzzles")):
+        return params
+    return params | {"evaluate": params["evaluate"] | {"puzzles": None}}
+
+
+def puzzle_file(project: Project, setting: str | None) -> InputFile | None:
+    """A URL is fetched the first time, which is in `prepare`."""
+    if not setting or setting == "none":
+        return None
+    if is_download(setting):
+        from chessmill.sources.puzzles import fetch_puzzles
+
+        return fetch_puzzles(setting, project.work)
+    path = project.input(setting)
+    if not path.is_file():
+        raise InputError(f"evaluate.puzzles is {setting}, which is not a file (relative paths start at {project.base})")
+    return InputFile(setting, path, content_hash(path, project.work))

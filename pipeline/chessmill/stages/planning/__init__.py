@@ -1,0 +1,1 @@
+"""Dry runs: which stages would run, and about what they would cost."""

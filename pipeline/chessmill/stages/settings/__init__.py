@@ -1,0 +1,1 @@
+"""Building the encoding and the architecture that the settings describe."""

@@ -1,0 +1,1 @@
+"""Files on disk: atomic writes, manifests, Parquet shards, locks and resumable work folders."""

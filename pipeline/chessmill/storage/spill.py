@@ -1,0 +1,82 @@
+"""Joins, sorts and de-duplication that spill to disk, through DuckDB."""
+
+import errno
+import glob
+import os
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+from chessmill.errors import ChessmillError
+from chessmill.runtime.resources import worker_count
+from chessmill.storage.files import PARTIAL_SUFFIX
+
+if TYPE_CHECKING:
+    from duckdb import DuckDBPyConnection
+
+_MEGABYTES_A_THREAD = 350
+_MAX_THREADS = 16
+
+
+def _literal(path: Path | str) -> str:
+    return "'" + str(path).replace("'", "''") + "'"
+
+
+def scan(files: Sequence[Path]) -> str:
+    """SQL that reads Parquet files, and offers the columns `file_index` and `file_row_number` too."""
+    names = ", ".join(_literal(glob.escape(str(file))) for file in files)
+    return f"read_parquet([{names}], hive_partitioning = false)"
+
+
+@contextmanager
+def spill_folder(work: Path) -> Iterator[Path]:
+    """A folder for scratch files. If a kill leaves it behind, the next user of `work` deletes it."""
+    with tempfile.TemporaryDirectory(prefix=".spill", suffix=PARTIAL_SUFFIX, dir=work) as name:
+        yield Path(name)
+
+
+@contextmanager
+def database(spill: Path) -> Iterator["DuckDBPyConnection"]:
+    """A connection whose memory is bounded, whatever the size of its tables."""
+    import duckdb
+
+    threads = min(worker_count(), _MAX_THREADS)
+    settings: dict[str, str | bool | int | float | list[str]] = {
+        "threads": threads,
+        "memory_limit": f"{_MEGABYTES_A_THREAD * max(threads, 2)}MB",
+        "temp_directory": str(spill / "duckdb"),
+        "autoinstall_known_extensions": False,
+        "enable_external_file_cache": False,
+    }
+    with duckdb.connect(config=settings) as connection:
+        connection.execute("SET enable_progress_bar = false")
+        try:
+            yield connection
+        except (duckdb.IOException, duckdb.OutOfMemoryException) as error:
+            for number in (errno.ENOSPC, errno.EDQUOT):
+                if os.strerror(number) in str(error):
+                    raise OSError(number, os.strerror(number), str(spill.parent)) from error
+            raise ChessmillError(f"cannot work in {spill.parent}: {str(error).splitlines()[0]}") from error
+
+
+def save_by_part(connection: "DuckDBPyConnection", query: str, path: Path) -> int:
+    """Write a query's rows, which have the columns `part` and `row`, for `rows_of_part`. Returns their count."""
+    options = "FORMAT parquet, COMPRESSION zstd, COMPRESSION_LEVEL 1, ROW_GROUP_SIZE 32768"
+    copy = f"COPY (SELECT * FROM ({query}) ORDER BY part, row) TO {_literal(path)} ({options})"
+    return int(connection.execute(copy).fetchall()[0][0])
+
+
+def rows_of_part(path: Path, part: int) -> pa.Table:
+    """One part's rows from a file that `save_by_part` wrote."""
+    with pq.ParquetFile(path) as file:
+        column = file.schema_arrow.get_field_index("part")
+        ranges = (file.metadata.row_group(group).column(column).statistics for group in range(file.num_row_groups))
+        groups = [group for group, span in enumerate(ranges) if span.min <= part <= span.max]
+        table = file.read_row_groups(groups, use_threads=False)
+    return table.filter(pc.equal(table["part"], part))

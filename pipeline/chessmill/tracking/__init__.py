@@ -1,0 +1,1 @@
+"""Everything that knows DVC's internals: its commands, cache, lock files and recorded experiments."""
