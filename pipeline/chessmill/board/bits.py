@@ -1,6 +1,7 @@
-"""Bitboards: bit N stands for square N, with a1 = 0 and h8 = 63 as in python-chess.
+"""Bitboards, and the tables of the squares that each piece attacks.
 
-They are signed 64-bit integers, because numba turns any mix of signed and unsigned into a float.
+A bitboard is a set of squares held in one integer. Bit N stands for square N, with a1 = 0 and h8 = 63 as in
+python-chess. Bitboards are signed 64-bit integers, because numba turns any mix of signed and unsigned into a float.
 """
 
 from collections.abc import Callable
@@ -17,7 +18,7 @@ BLACK, WHITE = 0, 1
 
 
 def _instruction(emit: Callable[[Any, Any], Any]) -> Callable[[int], int]:
-    """Expose one LLVM instruction on a 64-bit integer to kernels."""
+    """Wrap one LLVM instruction on a 64-bit integer as a function that compiled code can call."""
 
     def define(_context: Any, value: Any) -> Any:
         return types.int64(types.int64), lambda _target, builder, _signature, args: emit(builder, args[0])
@@ -34,7 +35,7 @@ Steps = list[tuple[int, int]]
 
 
 def _reach(steps: Steps, distance: int) -> Array:
-    """For each square, the squares up to `distance` (file, rank) steps away on an empty board."""
+    """For each square, a bitboard of where up to `distance` repeats of one (file, rank) step can lead."""
     table = [0] * 64
     for square in range(64):
         for file_step, rank_step in steps:
@@ -75,13 +76,13 @@ def _ray_down(direction: int, square: int, occupied: int) -> int:
 
 @leaf
 def rook_attacks(square: int, occupied: int) -> int:
-    """The squares that a rook reaches, the first occupied one in each direction included."""
+    """The squares that a rook attacks, up to and including the first occupied one in each direction."""
     upwards = _ray_up(_NORTH, square, occupied) | _ray_up(_EAST, square, occupied)
     return upwards | _ray_down(_SOUTH, square, occupied) | _ray_down(_WEST, square, occupied)
 
 
 @leaf
 def bishop_attacks(square: int, occupied: int) -> int:
-    """The squares that a bishop reaches, the first occupied one in each direction included."""
+    """The squares that a bishop attacks, up to and including the first occupied one in each direction."""
     upwards = _ray_up(_NORTH_EAST, square, occupied) | _ray_up(_NORTH_WEST, square, occupied)
     return upwards | _ray_down(_SOUTH_WEST, square, occupied) | _ray_down(_SOUTH_EAST, square, occupied)

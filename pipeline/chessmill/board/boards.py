@@ -1,4 +1,7 @@
-"""A user's FEN as a python-chess board, under the same checks as every stored position."""
+"""Turn a FEN and moves that a user typed into a python-chess board.
+
+The FEN passes the same checks as every position that the pipeline stores.
+"""
 
 from collections.abc import Sequence
 
@@ -10,12 +13,12 @@ from chessmill.errors import InputError
 
 
 def checked_board(fen: str) -> chess.Board:
-    """Raises `InputError` for a position that is not possible."""
+    """The board that a FEN describes. Raises `InputError` if the position is impossible."""
     return chess.Board(write_fens(read_positions([fen]))[0].as_py())
 
 
 def read_move(board: chess.Board, text: str) -> chess.Move:
-    """The legal move that SAN or UCI text means."""
+    """Parse a move written in SAN or UCI. Raises `InputError` unless it names exactly one legal move."""
     text = text.strip()
     try:
         move = board.parse_uci(text) if text in CODE_OF_UCI else board.parse_san(text)
@@ -32,7 +35,7 @@ def read_move(board: chess.Board, text: str) -> chess.Move:
 
 
 def replay(start: str, moves: Sequence[str] = ()) -> chess.Board:
-    """The board after some moves. An impossible FEN or move raises `InputError`."""
+    """Play `moves` from the FEN `start` and return the board. An impossible FEN or move raises `InputError`."""
     board = checked_board(start)
     for move in moves:
         board.push(read_move(board, move))

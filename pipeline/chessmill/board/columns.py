@@ -1,4 +1,4 @@
-"""Arrow columns as the flat arrays that kernels take, and back."""
+"""Convert between Arrow columns and the flat NumPy arrays that compiled functions take."""
 
 import numpy as np
 import pyarrow as pa
@@ -11,7 +11,7 @@ def _whole(column: pa.Array | pa.ChunkedArray) -> pa.Array:
 
 
 def text_buffers(column: pa.Array | pa.ChunkedArray) -> tuple[Array, Array]:
-    """A string column's bytes and its N + 1 offsets into them, both read-only. A null is empty."""
+    """Split a column of N strings into its bytes and N + 1 offsets, both read-only. A null becomes empty text."""
     texts = _whole(column).cast(pa.string())
     if texts.null_count:
         texts = texts.fill_null("")
@@ -29,7 +29,7 @@ def text_column(data: Array, offsets: Array) -> pa.Array:
 
 
 def list_buffers(column: pa.Array | pa.ChunkedArray) -> tuple[Array, Array]:
-    """A column of integer lists as its values and N + 1 offsets from 0. A null list is empty."""
+    """Split a column of N integer lists into its values and N + 1 offsets from 0. A null becomes an empty list."""
     lists = _whole(column)
     offsets = np.zeros(len(lists) + 1, np.int64)
     np.cumsum(lists.value_lengths().fill_null(0).to_numpy(), out=offsets[1:])

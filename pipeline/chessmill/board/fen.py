@@ -1,4 +1,7 @@
-"""Reading, checking and writing FEN."""
+"""Read, check and write FEN, the one-line text form of a position.
+
+`read_positions` and `write_fens` convert whole columns between FEN and the arrays described in `position.py`.
+"""
 
 from collections.abc import Sequence
 
@@ -42,7 +45,7 @@ from chessmill.errors import InputError
 START_FEN = "rnbqkbnr/pppppppp/8/8/8/8/PPPPPPPP/RNBQKBNR w KQkq - 0 1"
 MAX_FEN_BYTES = 96
 
-# What `parse_fen` returns is an index into this.
+# The reasons why a FEN can be invalid. `parse_fen` returns an index into this tuple.
 FEN_PROBLEMS = (
     "",
     "the board is not eight ranks of eight squares",
@@ -134,7 +137,7 @@ def _read_en_passant(position: Array, text: Array, start: int, stop: int) -> boo
 
 @leaf
 def _read_counter(text: Array, start: int, stop: int) -> int:
-    """The number in a field, 0 for an absent field, or -1."""
+    """Parse a move counter. Returns 0 if the field is absent and -1 if it is malformed."""
     number = 0
     for index in range(start, stop):
         if not _ZERO <= text[index] <= _NINE or stop - start > _MAX_COUNTER_DIGITS:
@@ -175,7 +178,7 @@ def _placement_problem(position: Array) -> int:
 def parse_fen(position: Array, text: Array, start: int, end: int) -> int:
     """Read the FEN in `text[start:end]` into `position`. Returns `VALID` or an index into `FEN_PROBLEMS`.
 
-    The two counters may be absent. An en passant square with no legal capture is dropped.
+    The two move counters may be absent. An en passant square with no legal capture is dropped.
     """
     for field in range(POSITION_SIZE):
         position[field] = 0
@@ -223,7 +226,7 @@ def _put_number(text: Array, at: int, number: int) -> int:
 
 @leaf
 def write_fen(position: Array, text: Array, at: int) -> int:
-    """Write up to `MAX_FEN_BYTES` bytes at `text[at]`, and return the index after them."""
+    """Write the position's FEN (at most `MAX_FEN_BYTES` bytes) at `text[at]`, and return the index after it."""
     occupied = occupied_squares(position)
     for rank in range(7, -1, -1):
         gap = 0
@@ -272,12 +275,21 @@ def _write_all(positions: Array) -> tuple[Array, Array]:
 
 
 def parse_fens(fens: pa.Array | pa.ChunkedArray) -> tuple[Array, Array]:
-    """Positions [N, POSITION_SIZE] and each one's index into `FEN_PROBLEMS`. Use only the valid ones."""
+    """Parse N FENs without raising an error for the bad ones.
+
+    Returns:
+        The positions, of shape [N, POSITION_SIZE], and for each an index into `FEN_PROBLEMS`. A position
+        may be used only if its index is `VALID`.
+    """
     return _parse_all(*text_buffers(fens))
 
 
 def read_positions(fens: Sequence[str] | pa.Array | pa.ChunkedArray) -> Array:
-    """Positions [N, POSITION_SIZE]. Raises `InputError` at the first FEN that is not a possible position."""
+    """Parse N FENs into positions of shape [N, POSITION_SIZE].
+
+    Raises:
+        InputError: A FEN is malformed or describes an impossible position.
+    """
     column = pa.array(fens, pa.string()) if isinstance(fens, Sequence) else fens
     positions, problems = parse_fens(column)
     if problems.any():

@@ -1,4 +1,7 @@
-"""Stable 64-bit hashes. Stored ids, splits and samples rest on them, so their values must never change."""
+"""Stable 64-bit hashes of positions and of integer sequences.
+
+Stored ids, train/test splits and samples are all derived from these hashes, so their values must never change.
+"""
 
 import numpy as np
 
@@ -13,7 +16,7 @@ _SECOND_FACTOR = np.uint64(0x94D049BB133111EB)
 
 @leaf
 def mix(state: np.uint64, value: int | np.uint64) -> np.uint64:
-    """Fold one more integer into a hash."""
+    """Combine the hash `state` with one more integer, and return the new hash."""
     mixed = (state ^ np.uint64(value)) + _INCREMENT
     mixed = (mixed ^ mixed >> np.uint64(30)) * _FIRST_FACTOR
     mixed = (mixed ^ mixed >> np.uint64(27)) * _SECOND_FACTOR
@@ -22,7 +25,7 @@ def mix(state: np.uint64, value: int | np.uint64) -> np.uint64:
 
 @leaf
 def position_hash(position: Array) -> np.uint64:
-    """A hash of the first four FEN fields: what makes two positions the same under the rules."""
+    """Hash the pieces, side to move, castling rights and en passant square, but not the move counters."""
     state = np.uint64(position[TURN] | position[CASTLING] << 1 | position[EN_PASSANT] << 5)
     state = mix(state, 0)
     for field in range(PAWN, TURN):
@@ -40,7 +43,7 @@ def position_hashes(positions: Array) -> Array:
 
 @kernel
 def mix_each(states: Array, values: Array) -> Array:
-    """`mix` on two arrays of one length."""
+    """Apply `mix` element by element to two arrays of the same length."""
     mixed = np.empty(len(states), np.uint64)
     for row in range(len(states)):
         mixed[row] = mix(states[row], values[row])
@@ -49,7 +52,7 @@ def mix_each(states: Array, values: Array) -> Array:
 
 @kernel
 def mix_runs(states: Array, values: Array, offsets: Array) -> Array:
-    """Fold the run `values[offsets[i]:offsets[i + 1]]` and its length into each `states[i]`."""
+    """Mix the slice `values[offsets[i]:offsets[i + 1]]` and its length into each `states[i]`."""
     mixed = np.empty(len(states), np.uint64)
     for row in range(len(states)):
         state = mix(states[row], offsets[row + 1] - offsets[row])
@@ -60,6 +63,6 @@ def mix_runs(states: Array, values: Array, offsets: Array) -> Array:
 
 
 def seeded(hashes: Array, seed: int) -> Array:
-    """New hashes of `hashes`, independent for each seed."""
+    """Hash each of `hashes` again with a seed. Different seeds give independent results."""
     salt = mix_each(np.zeros(1, np.uint64), np.array([seed], np.uint64))[0]
     return mix_each(hashes, np.full(len(hashes), salt))

@@ -1,8 +1,9 @@
-"""The two decorators that compile this project's kernels, and the array type that they share.
+"""The two decorators that compile functions with numba, and the array type that those functions share.
 
-numba invalidates a cached function only when that function's own file changes, so an edit to a callee
-in another file would leave stale machine code behind. The cache folder is therefore named after the
-sources that a kernel may call: `board/`, and the kernels in the function's own folder.
+A compiled function is called a kernel. Its machine code is cached on disk, but numba discards that cache only when
+the function's own file changes, so an edit to a function that it calls in another file would leave stale code
+behind. The cache folder's name is therefore a hash of every source file that a kernel may call into: the files
+with kernels in `board/` and in the kernel's own folder.
 """
 
 import functools
@@ -33,7 +34,7 @@ def _cache_folder(source_folder: Path) -> Path:
 
 
 def _compile(function: Function, **options: bool) -> Function:
-    import numba  # here, as it takes 0.4 s and many modules want only `Array`
+    import numba  # imported late because it is slow to load, and many modules need only `Array`
 
     usual = numba.config.CACHE_DIR
     numba.config.CACHE_DIR = str(_cache_folder(Path(function.__code__.co_filename).parent))
@@ -49,5 +50,5 @@ def kernel(function: Function) -> Function:
 
 
 def leaf(function: Function) -> Function:
-    """Compile a function that neither allocates nor returns an array, and so counts no references."""
+    """Compile a function that neither allocates nor returns an array. It is faster, as it skips reference counting."""
     return _compile(function, _nrt=False)

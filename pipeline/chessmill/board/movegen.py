@@ -1,4 +1,7 @@
-"""Legal moves."""
+"""Generate and check legal moves.
+
+Positions are the arrays described in `position.py`, and moves are the 16-bit codes described in `moves.py`.
+"""
 
 import numpy as np
 
@@ -39,7 +42,7 @@ MAX_MOVES = 256  # no position with possible material has more than 218
 
 @leaf
 def castling_move(position: Array, short: bool) -> int:
-    """The side to move's castling on one wing, or 0 if it is not legal now."""
+    """The move that castles kingside (`short`) or queenside, or 0 if the side to move cannot do so now."""
     mover = position[TURN]
     if mover == WHITE:
         king, right = E1, WHITE_SHORT if short else WHITE_LONG
@@ -58,7 +61,7 @@ def castling_move(position: Array, short: bool) -> int:
 
 @leaf
 def reachable(position: Array, kind: int, origin: int) -> int:
-    """Where the mover's piece can go if checks are ignored. Castling is left out."""
+    """The squares that the side to move's piece on `origin` can go to, ignoring checks and castling."""
     mover, occupied = position[TURN], occupied_squares(position)
     if kind != PAWN:
         return int(attacks_from(kind, mover, origin, occupied) & ~position[SIDE + mover])
@@ -74,7 +77,7 @@ def reachable(position: Array, kind: int, origin: int) -> int:
 
 @leaf
 def legal_moves(position: Array, moves: Array) -> int:
-    """Write the legal moves to the front of `moves`, which holds `MAX_MOVES`, and return their number."""
+    """Write the legal moves to the front of `moves`, an array of size `MAX_MOVES`, and return how many there are."""
     king = king_square(position, position[TURN])
     maybe_pinned = -1 if checkers(position) else STRAIGHT_LINES[king] | DIAGONAL_LINES[king] | 1 << king
     count = 0
@@ -104,7 +107,10 @@ def legal_moves(position: Array, moves: Array) -> int:
 
 @leaf
 def has_move(position: Array) -> bool:
-    """Stops at the first legal move. Where castling is legal, so is the king's step towards the rook."""
+    """Whether the side to move has any legal move.
+
+    Castling needs no test: whenever it is legal, so is the king's single step towards the rook.
+    """
     pieces = position[SIDE + position[TURN]]
     while pieces:
         origin = lowest_square(pieces)
@@ -119,7 +125,7 @@ def has_move(position: Array) -> bool:
 
 @leaf
 def is_legal(position: Array, move: int) -> bool:
-    """Whether any 16-bit code is a legal move here."""
+    """Whether `move` is legal in the position. It is safe to pass any 16-bit value."""
     origin, target, promotion = unpack_move(move)
     if not position[SIDE + position[TURN]] >> origin & 1:
         return False
@@ -134,7 +140,7 @@ def is_legal(position: Array, move: int) -> bool:
 
 @kernel
 def legal_move_lists(positions: Array) -> Array:
-    """Each position's legal moves as uint16 [N, most moves of any], padded with 0."""
+    """The legal moves of N positions, as N rows of uint16 codes padded with 0 to the length of the longest."""
     lists = np.zeros((len(positions), MAX_MOVES), np.uint16)
     width = 1
     for row in range(len(positions)):

@@ -1,4 +1,7 @@
-"""Moves as 16-bit codes (`from | to << 6 | promotion << 12`) and as UCI text."""
+"""Convert moves between UCI text, such as `e7e8q`, and 16-bit codes.
+
+A move's code is `from | to << 6 | promotion << 12`, with squares and pieces numbered as in python-chess.
+"""
 
 import functools
 
@@ -14,7 +17,7 @@ _SQUARES = [file + rank for rank in "12345678" for file in "abcdefgh"]
 
 
 def _shapes(origin: int, target: int) -> list[str]:
-    """The promotion suffixes with which some piece could go from one square to another."""
+    """The possible UCI suffixes of a move between two squares: "" for a plain move, or a promotion letter."""
     files, ranks = abs(origin % 8 - target % 8), abs(origin // 8 - target // 8)
     if origin == target or not (files == 0 or ranks == 0 or files == ranks or files * ranks == 2):
         return []
@@ -43,7 +46,7 @@ def uci_column(codes: Array) -> pa.Array:
 
 
 def code_column(moves: pa.Array | pa.ChunkedArray) -> Array:
-    """The uint16 code of each UCI text; `NO_MOVE` for a null, or for text that is never a move."""
+    """The uint16 code of each UCI move. A null, or text that is not a move in any position, becomes `NO_MOVE`."""
     import pyarrow.compute as pc
 
     codes = pc.index_in(moves, value_set=_uci_table(), skip_nulls=True).fill_null(NO_MOVE)

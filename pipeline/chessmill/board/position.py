@@ -1,7 +1,8 @@
-"""A position as an array of `POSITION_SIZE` int64 fields, and the rules that change it.
+"""How a position is stored, which pieces attack a square, and how a move changes the position.
 
-Nothing here checks bounds or legality: give these functions only positions that `fen.parse_fen`
-accepted, and only moves that `movegen` allows.
+A position is an array of `POSITION_SIZE` int64 fields: bitboards (see `bits.py`) for the pieces, then the other
+fields of a FEN. Nothing here checks bounds or legality, so pass only positions that `fen.parse_fen` accepted and
+moves that `movegen` allows.
 """
 
 import numpy as np
@@ -22,24 +23,24 @@ from chessmill.board.bits import (
 )
 from chessmill.board.jit import Array, leaf
 
-# Piece kinds, numbered as in python-chess. `position[kind]` is the bitboard of that kind, both colours.
+# Piece kinds, numbered as in python-chess. `position[kind]` is the bitboard of that kind in both colours.
 EMPTY, PAWN, KNIGHT, BISHOP, ROOK, QUEEN, KING = range(7)
 SIDE = 7  # `position[SIDE + colour]` is the bitboard of that colour
 TURN = 9
-CASTLING = 10  # the rights below, or-ed
+CASTLING = 10  # the bitwise OR of the castling rights, such as WHITE_SHORT
 EN_PASSANT = 11  # the target square if a legal capture exists, else NO_SQUARE
 HALFMOVES = 12
 FULLMOVES = 13
 POSITION_SIZE = 14
 
-PIECE_VALUES = np.array([0, 1, 3, 3, 5, 9, 0])  # by kind, in pawns
+PIECE_VALUES = np.array([0, 1, 3, 3, 5, 9, 0])  # in pawns, indexed by piece kind
 
 NO_SQUARE = 64
 WHITE_SHORT, WHITE_LONG, BLACK_SHORT, BLACK_LONG = 1, 2, 4, 8
 A1, E1, H1, A8, E8, H8 = 0, 4, 7, 56, 60, 63
-FLIP_RANKS = A8  # xor with a square, to see it from the other side
+FLIP_RANKS = A8  # `square ^ FLIP_RANKS` mirrors a square top to bottom
 
-_RIGHTS_LOST = np.zeros(64, np.int64)  # when a piece leaves or is captured on the square
+_RIGHTS_LOST = np.zeros(64, np.int64)  # the castling rights lost when a piece leaves or is captured on a square
 _RIGHTS_LOST[[H1, A1, E1]] = WHITE_SHORT, WHITE_LONG, WHITE_SHORT | WHITE_LONG
 _RIGHTS_LOST[[H8, A8, E8]] = BLACK_SHORT, BLACK_LONG, BLACK_SHORT | BLACK_LONG
 
@@ -75,7 +76,7 @@ def pack_move(origin: int, target: int, promotion: int) -> int:
 
 @leaf
 def unpack_move(move: int) -> tuple[int, int, int]:
-    """A move's origin, target and promotion kind."""
+    """Split a move's code into its origin square, target square and promotion piece."""
     return int(move & 63), int(move >> 6 & 63), int(move >> 12 & 15)
 
 
@@ -112,7 +113,7 @@ def attacks_from(kind: int, colour: int, square: int, occupied: int) -> int:
 
 @leaf
 def attackers(position: Array, colour: int, square: int, occupied: int) -> int:
-    """The pieces of `colour` that would attack `square` if just the squares `occupied` blocked lines."""
+    """The pieces of `colour` that would attack `square` if only the squares in `occupied` blocked them."""
     theirs = position[SIDE + colour]
     found = PAWN_ATTACKS[1 - colour, square] & position[PAWN]
     found |= KNIGHT_ATTACKS[square] & position[KNIGHT] | KING_ATTACKS[square] & position[KING]
@@ -139,7 +140,7 @@ def pawn_step(colour: int) -> int:
 
 @leaf
 def keeps_king_safe(position: Array, origin: int, target: int) -> bool:
-    """Whether a move that its piece can make leaves the mover out of check. Not for castling."""
+    """Whether the side to move is out of check after a pseudo-legal move other than castling."""
     mover = position[TURN]
     captured = 1 << target
     if target == position[EN_PASSANT] and position[PAWN] >> origin & 1:

@@ -1,4 +1,4 @@
-"""Engine scores as one int16: centipawns, or a mate counted down from `MATE`.
+"""Store an engine's score, in centipawns or as a mate, in one int16, and convert it to a win probability.
 
 A mate in N moves is `MATE - N`, and being mated in N is `N - MATE`, so a higher score is always better.
 """
@@ -12,13 +12,13 @@ MATE = 32_000
 MAX_CP = 30_000  # larger centipawn values are clamped to this
 NO_SCORE = -32_768
 
-# Lichess's curve: https://lichess.org/page/accuracy
+# Lichess's curve from centipawns to winning chances: https://lichess.org/page/accuracy
 WIN_SLOPE = 0.00368208
 WIN_CLAMP = 1000
 
 
 def mate_score(moves: int) -> int:
-    """The score of mating in `moves`; negative or 0 for being mated."""
+    """The score of a mate in `moves` moves. Pass a negative number or 0 for the side that is being mated."""
     distance = min(abs(moves), MATE - MAX_CP - 1)
     return MATE - distance if moves > 0 else distance - MATE
 
@@ -28,7 +28,7 @@ def cp_score(centipawns: int) -> int:
 
 
 def cp_and_mate(scores: Array) -> tuple[pa.Array, pa.Array]:
-    """Scores as the int16 columns `cp` and `mate`. One of the two is null, or both for `NO_SCORE`."""
+    """Split scores into the int16 columns `cp` and `mate`. In each row one is null, or both are for `NO_SCORE`."""
     wide = scores.astype(np.int32)
     is_cp = np.abs(wide) <= MAX_CP
     mate = (np.sign(wide) * MATE - wide).astype(np.int16)
@@ -44,6 +44,6 @@ def score_column(cp: pa.Array | pa.ChunkedArray, mate: pa.Array | pa.ChunkedArra
 
 
 def win_probability(scores: Array) -> Array:
-    """The expected result from 0 to 1, as float32."""
+    """Convert scores to the expected result, from 0 for a loss to 1 for a win, as float32."""
     centipawns = np.clip(scores, -WIN_CLAMP, WIN_CLAMP).astype(np.float32)
     return np.asarray(1 / (1 + np.exp(np.float32(-WIN_SLOPE) * centipawns)))
