@@ -5,12 +5,13 @@ import lzma
 import random
 import tarfile
 import zipfile
+import zlib
 
 import pytest
 import zstandard
 
 from chessmill.errors import InputError
-from chessmill.games.streams import members
+from chessmill.games.streams import decompressed, members
 
 TEXT = f'[White "Zoë"]\n{random.Random(0).randbytes(150_000).hex()}\n'.encode()
 COMPRESSORS = {
@@ -66,6 +67,20 @@ def test_a_cut_is_refused_unless_allowed(read, compress):
 def test_a_damaged_later_frame_is_always_refused(read, compress):
     with pytest.raises(InputError, match="f is damaged"):
         read(compress(TEXT) + b"?" + compress(TEXT)[1:], allow_truncated=True)
+
+
+@pytest.mark.parametrize(
+    ("name", "compress"), [("zstd", COMPRESSORS["zst"]), ("gzip", gzip.compress), ("deflate", zlib.compress)]
+)
+def test_one_named_compression_is_undone(name, compress):
+    inner = gzip.compress(TEXT)
+    data = compress(inner)
+    assert decompressed(io.BytesIO(data), name).read() == inner
+    start = decompressed(io.BytesIO(data[:-100]), name, allow_truncated=True).read()
+    assert start and inner.startswith(start)
+    for bad in (data[:-100], data + b"trailing", b"<html>"):
+        with pytest.raises(ValueError, match=r"\w"):
+            decompressed(io.BytesIO(bad), name).read()
 
 
 @pytest.mark.parametrize("encoding", ["utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-be"])

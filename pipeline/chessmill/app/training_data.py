@@ -1,4 +1,7 @@
-"""Finding the rows that a model was trained on, by the hash that its card records."""
+"""Find the dataset rows that a model was trained on, so that the app can count the moves played in them.
+
+A model's manifest records a hash of its train split. This module looks for a dataset with that hash.
+"""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -21,11 +24,19 @@ _PROVENANCE = re.compile(r"^## Provenance\s+```yaml\n(.*?)```", re.MULTILINE | r
 
 class Provenance(NamedTuple):
     train_hash: str | None = None  # of the dataset's train split
-    has_base: bool = False  # training started from another model, which had data of its own
+    has_base: bool = False  # whether training started from another model, which had its own training data
 
 
 def read_provenance(model_folder: Path) -> Provenance:
-    """What a model's card says, if it has one."""
+    """What a model was trained on. The answer is empty if that is not recorded, as for a Leela weights file."""
+    with suppress(ChessmillError, OSError, LookupError, TypeError):
+        record = read_manifest(model_folder, "model").details["provenance"]
+        return Provenance(record["train_split"], record["base"] is not None)
+    return _provenance_in_card(model_folder)
+
+
+def _provenance_in_card(model_folder: Path) -> Provenance:
+    """Models saved by earlier releases state their provenance only in a YAML block of their README."""
     with suppress(OSError, ValueError, LookupError, TypeError, yaml.YAMLError):
         (text,) = _PROVENANCE.findall((model_folder / "README.md").read_text("utf-8"))
         record = yaml.safe_load(text)
@@ -34,7 +45,7 @@ def read_provenance(model_folder: Path) -> Provenance:
 
 
 def _recorded(project: Project, names: Sequence[str]) -> Iterator[list[Part]]:
-    """The train split of each recorded run, as files of the DVC cache."""
+    """Yield the train split of each recorded run, as files in the DVC cache."""
     cache = Cache.of(project)
     for dataset in {run.hashes["shard"] for run in find_runs(project, names)[0]}:
         paths = {name: cache.path(digest) for name, digest in cache.listing(dataset).items()}
@@ -56,9 +67,15 @@ def _candidates(folders: Sequence[Path], project: Project | None, names: Sequenc
 def find_train_split(
     model_dir: str, folder: Path, datasets: Sequence[Path], project: Project | None
 ) -> list[Part] | None:
-    """The files of the train split of the model that `model_dir` names and `folder` holds, if they can be found.
+    """Find the shards of a model's train split, or return None.
 
-    They are looked for in `datasets`, beside the model, in the project's `data/` and in its recorded runs.
+    The search covers `datasets`, the folder beside the model, the project's `data/` and its recorded runs.
+
+    Args:
+        model_dir: The model as the user named it, such as `exp:NAME`.
+        folder: Where that model's files are.
+        datasets: Dataset folders that the user gave.
+        project: The current project, if there is one.
     """
     wanted = read_provenance(folder).train_hash
     beside = [path.parent / "dataset" for path in (folder.absolute(), folder.resolve())]

@@ -1,4 +1,8 @@
-"""A user's file as streams of plain bytes. Compression, archives and UTF-16 are told by content."""
+"""Open a user's file as streams of plain bytes, whatever it is packed in.
+
+`members` recognises compression, archives and UTF-16 by a file's content, never by its name. `decompressed` undoes
+one known compression. Both notice a file that ends early, which some of the libraries' own readers do not.
+"""
 
 import bz2
 import codecs
@@ -18,9 +22,9 @@ import zstandard
 
 from chessmill.errors import InputError
 
-HEAD_BYTES = 1 << 16  # what `Member.stream.peek()` gives at the start, unless the member is shorter
-_MAX_LAYERS = 6
-# zlib and zstandard cannot bound their output, so they get little input at a time: at most 64 MB comes out.
+HEAD_BYTES = 1 << 16  # how much `Member.stream.peek()` returns at the start, unless the member is shorter
+MAX_LAYERS = 6  # of archives and compression around one file
+# zlib and zstandard return all their output at once. With this little input per call, that is at most 64 MB.
 _FEED_BYTES = 2048
 _ZSTD_WINDOW = 1 << 31  # `zstd --long=31`
 _GZIP_FRAMING = 16 + zlib.MAX_WBITS
@@ -30,30 +34,38 @@ _ZSTD_MAGIC = (
     b"\x28\xb5\x2f\xfd",
     *(bytes([skippable]) + b"\x2a\x4d\x18" for skippable in range(0x50, 0x60)),
 )
-_DECOMPRESSORS: dict[tuple[bytes, ...], Callable[[], Any]] = {
-    _ZSTD_MAGIC: lambda: zstandard.ZstdDecompressor(max_window_size=_ZSTD_WINDOW).decompressobj(),
-    (b"\x1f\x8b",): lambda: zlib.decompressobj(_GZIP_FRAMING),
-    tuple(b"BZh%d" % level for level in range(1, 10)): bz2.BZ2Decompressor,
-    (b"\xfd7zXZ\x00",): lzma.LZMADecompressor,
+_COMPRESSION_MAGIC = {
+    "zstd": _ZSTD_MAGIC,
+    "gzip": (b"\x1f\x8b",),
+    "bzip2": tuple(b"BZh%d" % level for level in range(1, 10)),
+    "xz": (b"\xfd7zXZ\x00",),
+}
+_DECOMPRESSORS: dict[str, Callable[[], Any]] = {
+    "zstd": lambda: zstandard.ZstdDecompressor(max_window_size=_ZSTD_WINDOW).decompressobj(),
+    "gzip": lambda: zlib.decompressobj(_GZIP_FRAMING),
+    "bzip2": bz2.BZ2Decompressor,
+    "xz": lzma.LZMADecompressor,
+    "deflate": zlib.decompressobj,  # HTTP's name for zlib's format; it is never recognised by content
 }
 _ZIP_MAGIC = (b"PK\x03\x04", b"PK\x05\x06")
-_TAR_MAGIC, _TAR_MAGIC_AT = (b"ustar\x00", b"ustar  \x00"), 257
+_TAR_MAGIC = (b"ustar\x00", b"ustar  \x00")
+_TAR_MAGIC_AT = 257
 _OTHER_ARCHIVES = {b"7z\xbc\xaf\x27\x1c": "7z", b"Rar!\x1a\x07": "RAR"}
 
 
 @dataclass(frozen=True)
 class Member:
-    """One file's content. Read it before asking for the next member."""
+    """The content of a plain file, or of one file in an archive. Read it before asking for the next member."""
 
     name: str  # `games.zip/week1.pgn` inside an archive
     stream: "io.BufferedReader[Any]"
-    path: Path | None = None  # set where the stream is exactly this file, for readers that must seek
-    cuts: list[str] = field(default_factory=list)  # gains the name of an archive that ends early
+    path: Path | None = None  # set if the stream is this file unchanged, for readers that must seek
+    cuts: list[str] = field(default_factory=list)  # while reading, collects the names of archives that end early
     position: Callable[[], int] = int  # how many bytes of the file on disk have been read
 
 
 class _Joined(io.RawIOBase):
-    """Blocks of bytes as one stream. A read is short only at the end."""
+    """Presents blocks of bytes as one stream. Only the last read returns fewer bytes than were asked for."""
 
     def __init__(self, blocks: Iterator[bytes]) -> None:
         self._blocks = blocks
@@ -81,7 +93,7 @@ def _blocks(file: IO[bytes]) -> Iterator[bytes]:
 
 
 def _decompressed(file: IO[bytes], new_decompressor: Callable[[], Any]) -> Iterator[bytes]:
-    """Every frame of a file. The libraries' readers pass over a cut or a damaged later frame in silence."""
+    """Decompress every frame of a file. Raises `EOFError` if the file ends inside a frame."""
     decompressor, data = None, b""
     while data or (data := file.read(_FEED_BYTES)):
         if decompressor is None:
@@ -99,8 +111,37 @@ def _decompressed(file: IO[bytes], new_decompressor: Callable[[], Any]) -> Itera
         raise EOFError
 
 
+def decompressed(file: IO[bytes], compression: str, allow_truncated: bool = False) -> "io.BufferedReader[Any]":
+    """Undo one known compression, and nothing else that the content may be packed in.
+
+    Args:
+        file: The compressed bytes, in one frame or several.
+        compression: `zstd`, `gzip`, `bzip2`, `xz` or `deflate`.
+        allow_truncated: Whether a file that ends early is read as far as it goes.
+
+    Returns:
+        A stream of the content. Reading it raises `ValueError` if the data is damaged or ends early.
+
+    Raises:
+        ValueError: The compression is unknown.
+    """
+    if compression not in _DECOMPRESSORS:
+        raise ValueError(f"chessmill knows {', '.join(_DECOMPRESSORS)}")
+
+    def blocks() -> Iterator[bytes]:
+        try:
+            yield from _decompressed(file, _DECOMPRESSORS[compression])
+        except EOFError:
+            if not allow_truncated:
+                raise ValueError("the data ends early") from None
+        except _DAMAGE as error:
+            raise ValueError(str(error)) from error
+
+    return io.BufferedReader(_Joined(blocks()), HEAD_BYTES)
+
+
 def _wide_encoding(head: bytes) -> str | None:
-    """UTF-16 or UTF-32, by the byte order mark or else by where mostly-ASCII text has its zeros."""
+    """Recognise UTF-16 or UTF-32 by its byte order mark, or else by the zero bytes between ASCII characters."""
     if head.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)):
         return "utf-32"
     if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
@@ -122,15 +163,15 @@ def _is_hidden(name: str) -> bool:
 
 @dataclass
 class _Unpacker:
-    """Peels the layers off one file."""
+    """Removes the compression and archives around one file's content, layer by layer."""
 
     allow_truncated: bool
     position: Callable[[], int]
     cuts: list[str] = field(default_factory=list)
 
     def unpack(self, name: str, stream: "io.BufferedReader[Any]", path: Path | None, layers: int) -> Iterator[Member]:
-        if layers > _MAX_LAYERS:
-            raise InputError(f"{name} is packed more than {_MAX_LAYERS} times over; unpack it first")
+        if layers > MAX_LAYERS:
+            raise InputError(f"{name} is packed more than {MAX_LAYERS} times over; unpack it first")
         head = stream.peek(HEAD_BYTES)
         for magic, kind in _OTHER_ARCHIVES.items():
             if head.startswith(magic):
@@ -143,10 +184,10 @@ class _Unpacker:
                 yield from self.unpack(name_inside, inner, None, layers + 1)
 
     def _contents(self, name: str, stream: IO[bytes], head: bytes) -> Iterator[tuple[str, Iterator[bytes] | None]]:
-        """What lies under the outermost layer; None if there is no layer left."""
-        compression = next((new for magic, new in _DECOMPRESSORS.items() if head.startswith(magic)), None)
+        """Remove the outermost layer, and yield each name and content under it. The content is None for plain data."""
+        compression = next((kind for kind, magic in _COMPRESSION_MAGIC.items() if head.startswith(magic)), None)
         if compression:
-            yield name, _decompressed(stream, compression)
+            yield name, _decompressed(stream, _DECOMPRESSORS[compression])
         elif head.startswith(_ZIP_MAGIC):
             yield from self._zip_contents(name, stream)
         elif head.startswith(_TAR_MAGIC, _TAR_MAGIC_AT):
@@ -201,9 +242,18 @@ class _Unpacker:
 
 
 def members(path: Path, name: str, allow_truncated: bool = False) -> Iterator[Member]:
-    """Each file that `path` holds, in order: one, unless it is an archive. UTF-16 and UTF-32 become UTF-8.
+    """Open each file that `path` holds, in order. There is only one unless it is an archive.
 
-    Reading raises `InputError` where an archive is damaged, or ends early and `allow_truncated` is not set.
+    Args:
+        path: The file on disk.
+        name: What messages call the file.
+        allow_truncated: Whether an archive that ends early is read as far as it goes.
+
+    Yields:
+        Each member, decompressed. UTF-16 and UTF-32 are converted to UTF-8.
+
+    Raises:
+        InputError: The file cannot be opened, is damaged or ends early. Reading a member can raise this too.
     """
     try:
         file = io.BufferedReader(io.FileIO(path), HEAD_BYTES)
