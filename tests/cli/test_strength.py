@@ -80,7 +80,7 @@ def test_the_ladder_stops_where_the_player_is_outclassed():
     ("arguments", "message"),
     [
         ("match nobody random", "'nobody' is not random, stockfish"),
-        ("match ./puzzles.csv random", "or a program that can be run"),
+        ("match ./puzzles.csv random", "a program that can be run or"),
         ("match . random", "model"),
         ("match stockfish,depth=0 random", "depth is '0'; write a whole number from 1 up"),
         ("match stockfish,seconds=nan random", "seconds is 'nan'"),

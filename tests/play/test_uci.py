@@ -15,7 +15,7 @@ from typer.testing import CliRunner
 
 from chessmill.cli.main import app
 from chessmill.errors import InputError
-from chessmill.play.style import Style
+from chessmill.play.style import SEARCHES, Style
 from chessmill.play.uci.commands import read_go
 from chessmill.play.uci.server import UciServer
 from tests.projects import call, environment
@@ -182,3 +182,19 @@ def test_python_chess_plays_the_launcher_as_lichess_bot_would(model_dir, tmp_pat
             assert played.move in board.legal_moves and {"score", "wdl", "pv"} <= set(played.info)
             board.push(played.move)
             board.push(played.ponder or next(iter(board.legal_moves)))
+
+
+@pytest.mark.slow
+def test_multipv_gives_python_chess_ranked_lines_with_every_search(model_dir):
+    command = [sys.executable, "-m", "chessmill", "uci", str(model_dir), "--search", "tests.play.own_players.NthMove"]
+    board, limit = chess.Board("6k1/5ppp/8/8/8/8/8/R3K3 w - - 0 1"), chess.engine.Limit(nodes=60)
+    paths = os.pathsep.join(sys.path)
+    with chess.engine.SimpleEngine.popen_uci(command, timeout=200, env=os.environ | {"PYTHONPATH": paths}) as engine:
+        for search in engine.options["Search"].var:
+            engine.configure({"Search": search})
+            lines = engine.analyse(board, limit, multipv=3)
+            assert [line["multipv"] for line in lines] == [1, 2, 3], search
+            assert len({line["pv"][0] for line in lines}) == 3, search
+            if search in SEARCHES:
+                assert [line["score"].relative.mate() for line in lines] == [1, None, None], search
+        assert len(engine.analyse(chess.Board("k7/8/8/8/8/8/7r/K7 w - - 0 1"), limit, multipv=3)) == 1

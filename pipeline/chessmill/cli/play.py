@@ -2,13 +2,13 @@
 
 import os
 import sys
-from contextlib import redirect_stdout
+from contextlib import redirect_stdout, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, NoReturn
 
 import typer
 
-from chessmill.errors import ChessmillError, InputError, require, require_choice
+from chessmill.errors import ChessmillError, ConfigError, InputError, require, require_choice
 from chessmill.storage.files import require_empty
 
 if TYPE_CHECKING:
@@ -26,6 +26,11 @@ Name = Annotated[str, typer.Option(help="What the engine calls itself.")]
 def _style(search: str, temperature: float | None, rating: int | None, seed: int | None = None) -> "Style":
     from chessmill.play.style import Style
 
+    if "." in search:  # a user's search may be a module in the project's pipeline/
+        from chessmill.project.folder import Project
+
+        with suppress(ConfigError):
+            Project.find()
     return Style(search, temperature, rating=rating, seed=seed)
 
 
@@ -51,10 +56,14 @@ def uci(
     name: Name = "chessmill",
 ) -> None:
     """Be a UCI engine. The flags set the defaults of its options."""
+    from chessmill.models.leela import is_leela_file
     from chessmill.play.uci.server import UciServer
 
-    if not model_dir.startswith(("exp:", "hf:")) and not Path(model_dir).is_dir():
-        raise InputError(f"{model_dir} is not a model's folder; for an experiment's model, write exp:{model_dir}")
+    is_local = Path(model_dir).is_file() if is_leela_file(model_dir) else Path(model_dir).is_dir()
+    if not is_local and not model_dir.startswith(("exp:", "hf:")):
+        raise InputError(
+            f"{model_dir} is not a model's folder or a Leela file; for an experiment's model, write exp:{model_dir}"
+        )
     with open(sys.stdout.fileno(), "w", encoding="utf-8", errors="replace", closefd=False) as out:
         server = UciServer(name, lambda: _find(model_dir), _style(search, temperature, rating), out, _fail)
         with redirect_stdout(sys.stderr):  # what a library prints must not reach the GUI

@@ -1,1 +1,1 @@
-"""Players and matches."""
+"""Players (models, UCI engines and users' own classes), their searches, and games between them."""

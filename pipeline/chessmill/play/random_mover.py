@@ -1,4 +1,4 @@
-"""The weakest opponent."""
+"""A player that makes random moves. It is the weakest opponent that models are measured against."""
 
 import random
 from collections.abc import Sequence
@@ -10,7 +10,7 @@ from chessmill.play.player import NO_LIMITS, Choice, Limits, Player
 
 
 class RandomPlayer(Player):
-    """Plays any legal move with equal chance."""
+    """Plays each legal move with equal probability."""
 
     name = "random"
 

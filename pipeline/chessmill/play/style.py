@@ -1,91 +1,144 @@
-"""How a model plays. The command line, the UCI engine and the app all make their players here."""
+"""The settings that say how a model plays, and the function that makes a player from a model and those settings.
+
+The commands, the UCI engine and the app all make their model players here.
+"""
 
 import math
 import random
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from chessmill.dataset.config import require_rating
 from chessmill.errors import require, require_choice
+from chessmill.play.options import constructor_arguments
 from chessmill.play.player import Limits, Player
+from chessmill.play.searches import SEARCH_CLASSES, DepthSearch, Search
+from chessmill.play.searches import has_value as has_value
 
 if TYPE_CHECKING:
     from chessmill.models.model import Model
 
-SEARCHES = ("policy", "value", "depth", "tree")
-NO_SEARCH, AUTO = "none", "auto"
+NO_SEARCH = "none"
+AUTO = "auto"
+SEARCHES = tuple(name for name in SEARCH_CLASSES if name not in (AUTO, NO_SEARCH))
+DEPTH = DepthSearch.default_depth
 OUTCOMES = {"win": 1, "draw": 0, "loss": -1}
-DEPTH = 2  # of the depth search, as published
-_LIMITS_OF_SEARCH = {"depth": ("depth",), "tree": ("depth", "nodes", "seconds")}
+LIMIT_OPTIONS = ("depth", "nodes", "seconds")
+_MODEL_OPTIONS = (
+    "name",
+    "search",
+    "temperature",
+    *LIMIT_OPTIONS,
+    "rating",
+    "result",
+    "decode",
+    "avoid_repetition",
+    "seed",
+)
 
 
 @dataclass(frozen=True)
 class Style:
-    # One of SEARCHES; `none` for the policy without its look at mates and draws; or `auto`, which is
-    # the tree where the model has a value and is not asked to imitate a rating or a result.
+    """How a model plays.
+
+    Attributes:
+        search: A name in `SEARCH_CLASSES`, or the dotted path of a user's `Search`.
+        temperature: 0 always plays the best move, and higher values sample. None is the architecture's default.
+        depth: The default depth limit. Like `nodes` and `seconds`, it applies to moves that are given no limits.
+        nodes: The default node limit.
+        seconds: The default time limit.
+        rating: The rating to imitate, for a model that was trained on ratings and results.
+        outcome: The result to imitate for the side to move: 1, 0 or -1.
+        decode: For a language model, `free` (the default) lets it write any text, and `legal` only legal moves.
+        avoid_repetition: Whether the search `none` avoids repeating a position.
+        megabytes: The memory of the tree search.
+        seed: The seed of the random choices. None gives different choices each time.
+        options: The search's own options, as pairs of a name and the text that the user typed.
+
+    Raises:
+        ConfigError: A setting is out of range, or the search does not take it.
+    """
+
     search: str = "policy"
-    temperature: float | None = None  # 0 plays the best move; None is the family's own way
-    depth: int | None = None  # these three hold for a move that is given no limits
+    temperature: float | None = None
+    depth: int | None = None
     nodes: int | None = None
     seconds: float | None = None
-    rating: int | None = None  # for a model that was trained on ratings and results
-    outcome: int | None = None  # 1, 0 or -1: how the game is to end for the mover
-    decode: str | None = None  # for a family that writes its moves: `free`, its default, or `legal`
-    avoid_repetition: bool = True  # with search `none`
-    megabytes: int = 256  # for the tree
-    seed: int | None = 0  # None for other random choices each time
+    rating: int | None = None
+    outcome: int | None = None
+    decode: str | None = None
+    avoid_repetition: bool = True
+    megabytes: int = 256
+    seed: int | None = 0
+    options: tuple[tuple[str, str], ...] = ()
 
     def __post_init__(self) -> None:
-        require_choice("search", self.search, (AUTO, NO_SEARCH, *SEARCHES))
+        if "." not in self.search:
+            require_choice("search", self.search, tuple(SEARCH_CLASSES))
         require_choice("decode", self.decode or "free", ("free", "legal"))
         require(0 <= (self.temperature or 0) < math.inf, f"the temperature is {self.temperature}; it must be 0 or more")
         require_rating(self.rating)
-        for key in _LIMITS_OF_SEARCH["tree"]:
+        for key in LIMIT_OPTIONS:
             if (limit := getattr(self, key)) is not None:
                 require(0 < limit < math.inf, f"{key} is {limit}; it must be above 0")
-                heeded = self.search == AUTO or key in _LIMITS_OF_SEARCH.get(self.search, ())
-                require(heeded, f"with search={self.search}, a model does not search by {key}; write search=tree")
+                require(
+                    key in self.search_class.limits,
+                    f"with search={self.search}, a model does not search by {key}; write search=tree",
+                )
+        self.search_arguments()
 
+    @property
+    def search_class(self) -> type[Search]:
+        return SEARCH_CLASSES.load(self.search)
 
-def has_value(model: "Model") -> bool:
-    import chess
+    def search_arguments(self) -> dict[str, Any]:
+        """Return the search's own options as arguments for its constructor."""
+        return constructor_arguments(self.search_class, dict(self.options), "a model", _MODEL_OPTIONS)
 
-    return model.predict([chess.STARTING_FEN])[0].value is not None
+    @property
+    def limits(self) -> Limits:
+        """The limits for a move that is given none."""
+        return Limits(self.depth, self.nodes, self.seconds)
+
+    @property
+    def sampling(self) -> tuple[float, int]:
+        """The temperature and the seed, in the form that the built-in players take."""
+        return self.temperature or 0, self.seed or 0
+
+    @property
+    def imitates(self) -> bool:
+        """Whether the model is asked to play like a given rating or towards a given result."""
+        return self.rating is not None or self.outcome is not None
 
 
 def model_player(model: "Model", style: Style, name: str = "chessmill") -> Player:
-    """Raises `ConfigError` for a style that the model's family cannot play in."""
-    from chessmill.play import depth, tree
-    from chessmill.play.lookahead import Guarded
-    from chessmill.play.network import NO_VALUE
-    from chessmill.play.policy import PolicyPlayer
-    from chessmill.play.value import ValuePlayer
-    from chessmill.play.writer import WriterPlayer
+    """Make a player from a loaded model.
 
-    search, seed = style.search, random.getrandbits(32) if style.seed is None else style.seed
-    sampling = style.temperature or 0, seed
-    if imitates := style.rating is not None or style.outcome is not None:
+    Args:
+        model: The model, which several players may share.
+        style: The search and its settings.
+        name: The player's name in reports and PGN.
+
+    Raises:
+        ConfigError: The model cannot play in this style, for example because it has no value to search with.
+    """
+    from chessmill.play.network import NO_VALUE
+
+    if style.seed is None:
+        style = replace(style, seed=random.getrandbits(32))
+    if style.imitates:
         model = model.conditioned(style.rating, style.outcome)
-    if search == AUTO:
-        search = "tree" if not imitates and has_value(model) else "policy"
-    elif search not in (NO_SEARCH, "policy"):
-        require(has_value(model), NO_VALUE)
-    if search in (NO_SEARCH, "policy"):
-        player: Player = PolicyPlayer(model, search == NO_SEARCH and style.avoid_repetition, name, *sampling)
-        if model.network.writes_moves and style.decode != "legal":
-            player = WriterPlayer(model, style.temperature, seed, name)
-        return player if search == NO_SEARCH else Guarded(player)
-    if search == "value":
-        return Guarded(ValuePlayer(model, name, *sampling))
-    if search == "depth":
-        return Guarded(depth.DepthPlayer(model, style.depth or DEPTH, name, *sampling))
-    limits = Limits(style.depth, style.nodes, style.seconds).otherwise(tree.USUAL_LIMITS)
-    return tree.TreePlayer(model, style.megabytes, limits, name, *sampling)
+    search = style.search_class(**style.search_arguments())
+    require(not search.needs_value or has_value(model), NO_VALUE)
+    return search.player(model, style, name)
 
 
 def load_model(folder: str | Path) -> "Model":
-    """A model folder, on a CUDA GPU if there is one. A player's batches are too small and varied for MPS."""
+    """Load a model's folder or a Leela weights file, on a CUDA GPU if there is one.
+
+    Apple's MPS is not used, because a player's batches are too small and varied for it.
+    """
     from chessmill.models.model import Model
     from chessmill.runtime.device import best_device
 
@@ -93,6 +146,16 @@ def load_model(folder: str | Path) -> "Model":
 
 
 def load_player(folder: str | Path, search: str = AUTO, **style: Any) -> Player:
-    """The model in a folder as a player, with the fields of `Style` given by name."""
+    """Load a model as a player.
+
+    Args:
+        folder: A model's folder or a Leela weights file.
+        search: The search to play with. The default is the tree search where the model supports it.
+        **style: Other fields of `Style`, such as `temperature=0.5`.
+
+    Raises:
+        ConfigError: The model cannot play in this style.
+        InputError: `folder` holds no model.
+    """
     chosen = Style(search, **style)
     return model_player(load_model(folder), chosen, str(folder))

@@ -1,6 +1,6 @@
-"""`evaluate`: score the model's policy on held-out rows, on puzzles and in games.
+"""`evaluate`: score the trained model's policy on held-out rows, on puzzles and in games.
 
-Details go in lists, which `dvc metrics` and `dvc exp show` leave out of their tables.
+The report keeps its details in lists, because `dvc metrics` and `dvc exp show` leave lists out of their tables.
 """
 
 from chessmill.dataset.shard import hash_of_test_rows
@@ -11,9 +11,11 @@ from chessmill.evaluation.held_out import score_split
 from chessmill.evaluation.outcomes import pack_outcomes
 from chessmill.evaluation.overlap import puzzle_overlap
 from chessmill.evaluation.puzzles import puzzle_report, solve_puzzles
-from chessmill.evaluation.strength import climb_ladder
+from chessmill.evaluation.strength import climb_ladder, match_report
 from chessmill.games.tables.puzzles import read_puzzles
 from chessmill.models.model import Model
+from chessmill.play.book import choose_openings
+from chessmill.play.kinds import PlayerKind
 from chessmill.play.match import play_match
 from chessmill.play.player import Player
 from chessmill.play.policy import PolicyPlayer
@@ -25,6 +27,7 @@ from chessmill.stages.context import Report, Stage
 from chessmill.stages.imitation import imitation_reports
 from chessmill.stages.inputs.fixed_dataset import fixed_dataset
 from chessmill.stages.inputs.puzzle_file import puzzle_file
+from chessmill.stages.opponents import describe_opponents
 
 _PAIRED = ("best_move_accuracy", "played_move_accuracy", "win_probability_lost")
 
@@ -32,6 +35,12 @@ _PAIRED = ("best_move_accuracy", "played_move_accuracy", "win_probability_lost")
 def _against_random(player: Player, config: EvaluateConfig) -> Report:
     match = play_match(player, RandomPlayer(config.seed), config.games)
     return {"wins": match.wins, "draws": match.draws, "losses": match.losses, **match.counters[0]}
+
+
+def _against(player: Player, opponent: PlayerKind, config: EvaluateConfig) -> Report:
+    with opponent.open() as opened:
+        match = play_match(player, opened, config.games, openings=choose_openings(config.games // 2, config.seed))
+    return {"opponent": opened.name, **match_report(match)}
 
 
 def run(stage: Stage) -> Report:
@@ -56,6 +65,8 @@ def run(stage: Stage) -> Report:
         report["vs_random"] = _against_random(player, config)
         if model.network.writes_moves:
             report["vs_random_written"] = _against_random(WriterPlayer(model, seed=config.seed), config)
+    if opponents := describe_opponents(stage.project, config):
+        details["opponents"] = [_against(player, opponent, config) for opponent in opponents]
     if config.ladder_games:
         try:
             find_stockfish()

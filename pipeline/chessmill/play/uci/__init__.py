@@ -1,1 +1,1 @@
-"""A model as a UCI engine."""
+"""`chessmill uci`: a model as an engine that chess GUIs drive through the Universal Chess Interface."""

@@ -1,4 +1,4 @@
-"""Reading the arguments of UCI's `position` and `go`."""
+"""Parsing the arguments of the UCI commands `position` and `go`, for the engine in `server.py`."""
 
 import itertools
 from collections.abc import Sequence
@@ -11,8 +11,8 @@ from chessmill.play.player import UNBOUNDED, Limits
 
 _NUMBERS = ("wtime", "btime", "winc", "binc", "movestogo", "depth", "nodes", "mate", "movetime")
 _KEYWORDS = (*_NUMBERS, "searchmoves", "ponder", "infinite")
-_LARGEST = 10**12
-_OVERHEADS_KEPT = 5  # a clock has to pay the overhead of later moves too
+_LARGEST = 10**12  # larger numbers are clamped
+_OVERHEADS_KEPT = 5  # time is kept back for the overhead of this many moves
 
 
 def _legal_move(board: chess.Board, uci: str) -> chess.Move | None:
@@ -23,7 +23,7 @@ def _legal_move(board: chess.Board, uci: str) -> chess.Move | None:
 
 
 def read_position(words: Sequence[str]) -> chess.Board:
-    """The game that follows `position`. Raises `InputError` rather than keep a part of it."""
+    """Return the game that the words after `position` describe. Raises `InputError` if any part is invalid."""
     start = list(itertools.takewhile("moves".__ne__, words))
     if start != ["startpos"] and start[:1] != ["fen"]:
         raise InputError("position takes startpos or fen FEN, and then moves")
@@ -43,6 +43,8 @@ def read_position(words: Sequence[str]) -> chess.Board:
 
 @dataclass
 class Go:
+    """The arguments of a `go` command. `unread` holds the words that could not be understood."""
+
     numbers: dict[str, int] = field(default_factory=dict)
     moves: list[str] = field(default_factory=list)
     ponder: bool = False
@@ -55,13 +57,22 @@ class Go:
         return self.ponder or self.infinite
 
     def limits(self, board: chess.Board, overhead: float, waited: float) -> Limits:
-        """`overhead` is the seconds that a move loses on its way, and `waited` those that the clock has run."""
+        """Convert the arguments to the limits of the side to move.
+
+        Args:
+            board: The position to search.
+            overhead: The seconds that each move loses between the engine and the GUI.
+            waited: The seconds that have passed since the command arrived.
+        """
         moves = tuple(move for uci in self.moves if (move := _legal_move(board, uci)))
         if self.waits:
             return Limits(nodes=UNBOUNDED, moves=moves)
-        given, (own, other) = self.numbers.get, "wb" if board.turn == chess.WHITE else "bw"
-        clock, fixed = given(f"{own}time", given(f"{other}time")), given("movetime")
-        depth, nodes = given("depth", 2 * mate if (mate := given("mate")) else None), given("nodes")
+        given = self.numbers.get
+        own, other = "wb" if board.turn == chess.WHITE else "bw"
+        clock = given(f"{own}time", given(f"{other}time"))
+        fixed = given("movetime")
+        depth = given("depth", 2 * mate if (mate := given("mate")) else None)
+        nodes = given("nodes")
         return Limits(
             depth=None if depth is None else max(depth, 1),
             nodes=None if nodes is None else max(nodes, 1),
@@ -74,8 +85,9 @@ class Go:
 
 
 def read_go(words: Sequence[str]) -> Go:
-    """What can be read of the words after `go`; the rest are kept in `unread`."""
-    go, keyword = Go(ponder="ponder" in words, infinite="infinite" in words), ""
+    """Parse the words after `go`. Words that cannot be understood are collected, and never raise an error."""
+    go = Go(ponder="ponder" in words, infinite="infinite" in words)
+    keyword = ""
     for word in words:
         if word in _KEYWORDS:
             keyword = word

@@ -1,7 +1,7 @@
-"""The UCI conversation.
+"""The engine's side of the UCI protocol: it reads a GUI's commands and writes the answers.
 
-The caller's thread reads commands, and never waits for the model. One other thread loads it and searches, in the
-order that was asked. So `uciok` comes before torch is imported, and `stop` and `isready` are heard during a search.
+The calling thread reads commands and never waits for the model. A second thread loads the model and runs the searches
+in order. So `uciok` is sent before torch is imported, and `stop` and `isready` are handled during a search.
 """
 
 import math
@@ -25,24 +25,31 @@ if TYPE_CHECKING:
     from chessmill.play.uci.thinker import Thinker
 
 _NO_MOVE = "bestmove 0000"
-_SUREST = 0.9999  # the value that stands for any higher one, as about 27 pawns
+_LARGEST_VALUE = 0.9999  # values are clamped to this, about 27 pawns, because 1 would be infinitely many
 
 
-def info_line(choice: Choice, seconds: float, shows_wdl: bool) -> str:
+def info_line(choice: Choice, seconds: float, shows_wdl: bool, rank: int | None = None) -> str:
+    """Return the `info` line for a choice that took `seconds`. `rank` is its place among several lines, from 1."""
     from chessmill.board.scores import WIN_SLOPE
 
-    value, nodes = choice.value or 0, choice.counters.get("nodes", 1)
-    centipawns = round(2 * math.atanh(max(-_SUREST, min(value, _SUREST))) / WIN_SLOPE)
-    score, wins = f"mate {choice.mate}" if choice.mate else f"cp {centipawns}", round(500 * (1 + value))
+    value = choice.value or 0
+    nodes = choice.counters.get("nodes", 1)
+    centipawns = round(2 * math.atanh(max(-_LARGEST_VALUE, min(value, _LARGEST_VALUE))) / WIN_SLOPE)
+    score = f"mate {choice.mate}" if choice.mate else f"cp {centipawns}"
+    wins = round(500 * (1 + value))  # per thousand games
+    wdl = f" wdl {wins} 0 {1000 - wins}" if shows_wdl else ""
+    multipv = f" multipv {rank}" if rank else ""
     line = " ".join(move.uci() for move in (choice.move, *choice.line))
     return (
-        f"info depth {1 + len(choice.line)} score {score}{f' wdl {wins} 0 {1000 - wins}' * shows_wdl}"
+        f"info depth {1 + len(choice.line)}{multipv} score {score}{wdl}"
         f" nodes {nodes} nps {round(nodes / max(seconds, 0.001))} time {round(1000 * seconds)} pv {line}"
     )
 
 
 @dataclass
 class _Search:
+    """The state of one `go` command."""
+
     go: Go
     board: chess.Board | None
     asked: float = field(default_factory=time.monotonic)
@@ -52,13 +59,26 @@ class _Search:
 
 
 class UciServer:
-    """`find_model` gives the model's folder. `fail` is given an error that leaves the engine unable to play."""
+    """A UCI engine that plays with one model.
+
+    Args:
+        name: The name that the engine gives the GUI.
+        find_model: Returns the model's path. It is first called on the search thread, as it may be slow.
+        style: The defaults of the engine's options.
+        out: Where the answers are written.
+        fail: Receives any error that leaves the engine unable to play.
+    """
 
     def __init__(
         self, name: str, find_model: Callable[[], Path], style: Style, out: TextIO, fail: Callable[[Exception], None]
     ) -> None:
-        self._name, self._find_model, self._out, self._fail = name, find_model, out, fail
-        self._options, self._worker, self._lock = Options(style), ThreadPoolExecutor(1), Lock()
+        self._name = name
+        self._find_model = find_model
+        self._out = out
+        self._fail = fail
+        self._options = Options(style)
+        self._worker = ThreadPoolExecutor(1)
+        self._lock = Lock()  # both threads write to `out`
         self._board: chess.Board | None = chess.Board()  # None after a `position` that could not be read
         self._search = _Search(Go(), None, is_over=True)
         self._stops: list[Event] = []  # of the searches that may be running or waiting
@@ -85,8 +105,9 @@ class UciServer:
         self._send(f"info string {message}")
 
     def _in_turn(self, job: Callable[["Thinker"], None]) -> None:
-        """Have the other thread do a job, with the model loaded and the options as they are now."""
-        style, threads = self._options.style, self._options.number("Threads")
+        """Queue a job for the search thread. It runs with the model loaded, and with the options as they are now."""
+        style = self._options.style
+        threads = self._options.number("Threads")
 
         def run() -> None:
             try:
@@ -123,7 +144,7 @@ class UciServer:
             self._stops.pop().set()
 
     def _end_search(self) -> None:
-        """Let the last search end by itself, unless it never would."""
+        """Stop the last search if it is infinite or pondering. Any other search is left to finish."""
         if self._search.go.waits:
             self._search.stop.set()
 
@@ -137,28 +158,36 @@ class UciServer:
         self._in_turn(lambda thinker: self._answer(thinker, search))
 
     def _hit(self, _: Sequence[str]) -> None:
-        """Search again, now on the clock. The tree's cache gives back what pondering found."""
+        """Handle `ponderhit` by searching again, now on the clock. The tree's cache keeps what pondering found."""
         search = self._search
         if search.go.ponder and not search.stop.is_set():
             search.answers = False
             self._start(replace(search.go, ponder=False, unread=[]), search.board)
 
     def _think(self, thinker: "Thinker", search: _Search) -> list[str]:
-        board, overhead = search.board, self._options.number("Move Overhead") / 1000
+        """Run a search, and return its `info` lines followed by its `bestmove` line."""
+        board = search.board
+        overhead = self._options.number("Move Overhead") / 1000
+        lines = self._options.number("MultiPV")
         if board is None:
             return ["info string there is no position to search, as the last one could not be read", _NO_MOVE]
         if not any(board.legal_moves):
             return [f"info depth 0 score {'mate' if board.is_check() else 'cp'} 0", _NO_MOVE]
 
-        def info(choice: Choice) -> str:
-            return info_line(choice, time.monotonic() - search.asked, self._options.is_on("UCI_ShowWDL"))
+        def info(choice: Choice) -> list[str]:
+            seconds = time.monotonic() - search.asked
+            shows_wdl = self._options.is_on("UCI_ShowWDL")
+            return [
+                info_line(replace(one, counters=choice.counters), seconds, shows_wdl, rank if lines > 1 else None)
+                for rank, one in enumerate([choice, *choice.alternatives], 1)
+            ]
 
-        limits = search.go.limits(board, overhead, time.monotonic() - search.asked)
+        limits = replace(search.go.limits(board, overhead, time.monotonic() - search.asked), lines=lines)
         try:
-            choice = thinker.think(board.copy(), limits, search.stop, lambda so_far: self._send(info(so_far)))
+            choice = thinker.think(board.copy(), limits, search.stop, lambda so_far: self._send(*info(so_far)))
         except ChessmillError as error:
             return [f"info string {error}", _NO_MOVE]
-        return [info(choice), f"bestmove {choice.move}" + "".join(f" ponder {reply}" for reply in choice.line[:1])]
+        return [*info(choice), f"bestmove {choice.move}" + "".join(f" ponder {reply}" for reply in choice.line[:1])]
 
     def _answer(self, thinker: "Thinker", search: _Search) -> None:
         *infos, best = self._think(thinker, search)
@@ -170,10 +199,10 @@ class UciServer:
             self._send(best)
 
     def serve(self, lines: Iterable[str]) -> None:
-        """Answer until `quit`, which stops a search, or the end of the input, which lets a bounded one finish."""
+        """Answer commands until `quit`, which stops any search, or the end of the input, which lets it finish."""
         try:
             for line in lines:
-                # The protocol has an engine pass over unknown words, and read on.
+                # The protocol says to skip unknown words and read the rest of the line.
                 words = line.lstrip("\ufeff").split()
                 at = next((at for at, word in enumerate(words) if word in self._commands or word == "quit"), None)
                 if at is None:

@@ -1,0 +1,175 @@
+"""The ways of turning a network's policy and value into a move, and the registry that names them.
+
+Each search is one class that declares what it needs and which limits it takes. The commands, the UCI engine and the
+app read those declarations. This module does not import torch, so a search's algorithm is imported only on use.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from threading import Event
+from typing import TYPE_CHECKING, ClassVar
+
+import chess
+
+from chessmill.play.player import NO_LIMITS, Choice, Limits, Player
+from chessmill.runtime.targets import Registry
+
+if TYPE_CHECKING:
+    from chessmill.models.model import Model
+    from chessmill.play.style import Style
+
+
+class Search(ABC):
+    """A way to play with a model. The constructor's arguments are the search's own options.
+
+    Subclass `MoveSearch` instead, unless the search answers several games in one batch.
+    """
+
+    title: ClassVar[str] = ""  # a short description for menus
+    needs_value: ClassVar[bool] = True  # whether the model must have a value head
+    limits: ClassVar[tuple[str, ...]] = ()  # which of `depth`, `nodes` and `seconds` a user may set as defaults
+    default_depth: ClassVar[int | None] = None  # set only by a search that goes to a fixed depth
+    uses_time: ClassVar[bool] = False  # whether a time limit on a move changes what it does
+
+    @abstractmethod
+    def player(self, model: "Model", style: "Style", name: str) -> Player:
+        """Return a player that uses this search, with the temperature, seed and default limits of `style`."""
+
+
+class MoveSearch(Search):
+    """A search that handles one position at a time. Users' own searches usually subclass this.
+
+    Name a subclass by its dotted path: `data/model,search=my_chess.searches.Beam,width=3`.
+    """
+
+    limits = ("depth", "nodes", "seconds")
+    uses_time = True
+
+    @abstractmethod
+    def choose(self, model: "Model", board: chess.Board, limits: Limits, stop: Event | None) -> Choice:
+        """Choose one of `limits.allowed(board)`, and leave the board as it was. See `Player.choose`."""
+
+    def player(self, model: "Model", style: "Style", name: str) -> Player:
+        return _MoveSearchPlayer(self, model, style.limits, name)
+
+
+class _MoveSearchPlayer(Player):
+    searches = True
+
+    def __init__(self, search: MoveSearch, model: "Model", usual: Limits, name: str) -> None:
+        self.name = name
+        self._search = search
+        self._model = model
+        self._usual = usual
+
+    def choose(
+        self, games: Sequence[chess.Board], limits: Limits = NO_LIMITS, stop: Event | None = None
+    ) -> list[Choice]:
+        return [self._search.choose(self._model, board, limits.otherwise(self._usual), stop) for board in games]
+
+
+def _policy_player(model: "Model", style: "Style", name: str, avoid_repetition: bool) -> Player:
+    from chessmill.play.policy import PolicyPlayer
+    from chessmill.play.writer import WriterPlayer
+
+    if model.network.writes_moves and style.decode != "legal":
+        return WriterPlayer(model, style.temperature, style.seed or 0, name)
+    return PolicyPlayer(model, avoid_repetition, name, *style.sampling)
+
+
+class NoSearch(Search):
+    """Plays the policy's move, from one forward pass."""
+
+    title = "none: raw policy"
+    needs_value = False
+
+    def player(self, model: "Model", style: "Style", name: str) -> Player:
+        return _policy_player(model, style, name, style.avoid_repetition)
+
+
+class PolicySearch(Search):
+    """Plays the policy's move, but takes a mate in one and avoids a draw when it stands better."""
+
+    title = "policy"
+    needs_value = False
+
+    def player(self, model: "Model", style: "Style", name: str) -> Player:
+        from chessmill.play.lookahead import Guarded
+
+        return Guarded(_policy_player(model, style, name, avoid_repetition=False))
+
+
+class ValueSearch(Search):
+    """Plays the move that leads to the position with the best value."""
+
+    title = "value, a move ahead"
+
+    def player(self, model: "Model", style: "Style", name: str) -> Player:
+        from chessmill.play.lookahead import Guarded
+        from chessmill.play.value import ValuePlayer
+
+        return Guarded(ValuePlayer(model, name, *style.sampling))
+
+
+class DepthSearch(Search):
+    """Follows the policy's likeliest lines to a fixed depth, as ChessFormer does."""
+
+    title = "fixed depth"
+    limits = ("depth",)
+    default_depth: ClassVar[int] = 2  # as published
+    uses_time = True
+
+    def player(self, model: "Model", style: "Style", name: str) -> Player:
+        from chessmill.play.depth import DepthPlayer
+        from chessmill.play.lookahead import Guarded
+
+        return Guarded(DepthPlayer(model, style.depth or self.default_depth, name, *style.sampling))
+
+
+class TreeSearch(Search):
+    """Monte Carlo tree search with the PUCT rule."""
+
+    title = "tree"
+    limits = ("depth", "nodes", "seconds")
+    uses_time = True
+
+    def player(self, model: "Model", style: "Style", name: str) -> Player:
+        from chessmill.play.tree import USUAL_LIMITS, TreePlayer
+
+        return TreePlayer(model, style.megabytes, style.limits.otherwise(USUAL_LIMITS), name, *style.sampling)
+
+
+def has_value(model: "Model") -> bool:
+    """Return whether a model predicts the result of the game as well as the move."""
+    return model.predict([chess.STARTING_FEN])[0].value is not None
+
+
+class AutoSearch(TreeSearch):
+    """The tree search, or the policy if the model has no value or is asked to imitate a rating or a result."""
+
+    title = "automatic"
+    needs_value = False
+
+    def player(self, model: "Model", style: "Style", name: str) -> Player:
+        if style.imitates or not has_value(model):
+            return PolicySearch().player(model, style, name)
+        return super().player(model, style, name)
+
+
+SEARCH_CLASSES: Registry[Search] = Registry(
+    Search,
+    {
+        "auto": f"{__name__}.AutoSearch",
+        "none": f"{__name__}.NoSearch",
+        "policy": f"{__name__}.PolicySearch",
+        "value": f"{__name__}.ValueSearch",
+        "depth": f"{__name__}.DepthSearch",
+        "tree": f"{__name__}.TreeSearch",
+    },
+)
+
+
+def searches_for(model: "Model") -> dict[str, type[Search]]:
+    """Return the built-in searches that a model can play with, by name."""
+    valued = has_value(model)
+    return {name: search for name, search in SEARCH_CLASSES.items() if valued or not search.needs_value}
