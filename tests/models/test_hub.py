@@ -2,19 +2,26 @@
 
 import hashlib
 import json
+from types import SimpleNamespace
 
 import chess
 import pytest
 from huggingface_hub import ModelCard, constants
 
+from chessmill.app.training_data import read_provenance
 from chessmill.dataset.encodings.gpt2_finetune import PromptEncoding
 from chessmill.errors import DownloadError, InputError
+from chessmill.fingerprints.code import code_fingerprint
+from chessmill.models.gpt2_finetune import Gpt2Finetune, Gpt2FinetuneConfig
 from chessmill.models.model import Model
+from chessmill.models.prefetch import fetch_pretrained
 from chessmill.models.squareformer import Squareformer
 from chessmill.storage.files import files_under
+from chessmill.storage.manifest import Manifest
 from chessmill.tracking.saved_model import resolve_model
+from chessmill.training.card import provenance
 from tests.app.trained import card_for
-from tests.language import gpt2_model
+from tests.language import fitted, gpt2_model
 from tests.models.networks import tiny
 from tests.sources.conftest import start_server  # noqa: F401
 from tests.sources.servers import Reply
@@ -93,3 +100,40 @@ def test_a_card_names_its_base_on_the_hub_and_no_local_folder(tmp_path):
     Model(tiny(Squareformer)).save_pretrained(tmp_path / "base")
     for local in (card(str(tmp_path / "base")), card(base=tmp_path / "base", init_from=str(tmp_path / "base"))):
         assert local.data.base_model is None and ": base\n" in local.text and str(tmp_path) not in local.content
+
+
+def test_a_models_provenance_is_read_back_from_its_manifest(tmp_path):
+    model = Model(tiny(Squareformer))
+    model.save_pretrained(tmp_path / "base")
+    tokens = Manifest(None, "tokens", [], {"dataset": {"train": "0123"}})
+    model.save_pretrained(tmp_path / "tuned", None, provenance(SimpleNamespace(tokens=tokens, base=tmp_path / "base")))
+    assert read_provenance(tmp_path / "tuned") == ("0123", True)
+    assert read_provenance(tmp_path / "base") == (None, False)
+
+
+def test_a_prefetched_language_model_is_fine_tuned_offline(hub, tmp_path, monkeypatch):
+    gpt2_model(tmp_path).save_pretrained(tmp_path / "lm")
+    publish(hub, tmp_path / "lm")
+    for encoding in ({}, {"pretrained": "lm"}):
+        fetch_pretrained(encoding, tmp_path)
+    assert not hub.requests
+    fetch_pretrained({"pretrained": "me/net"}, tmp_path)
+
+    monkeypatch.setattr(constants, "HF_HUB_OFFLINE", True)
+    hub.requests.clear()
+    network = Gpt2Finetune(Gpt2FinetuneConfig("published"), fitted(PromptEncoding(pretrained="me/net"), tmp_path))
+    network.initialise()
+    assert not hub.requests
+    assert network.lm.lm_head.weight.equal(Model.from_pretrained(tmp_path / "lm").network.lm.lm_head.weight)
+    with pytest.raises(InputError, match="cannot load 'me/other'"):
+        fetch_pretrained({"pretrained": "me/other"}, tmp_path)
+
+
+def test_only_the_language_models_depend_on_transformers():
+    def has_transformers(architecture):
+        return "transformers" in str(
+            code_fingerprint(["chessmill.training.card", "chessmill.models.model", architecture])
+        )
+
+    assert has_transformers("chessmill.models.gpt2_finetune")
+    assert not has_transformers("chessmill.models.squareformer")

@@ -1,7 +1,9 @@
-"""Taking a pretrained model's files from the Hugging Face Hub or a folder."""
+"""What `encoding.pretrained` refers to: a local folder, or a language model's name on the Hugging Face Hub.
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+Stages import this module whatever the architecture, so it must not import transformers, whose version would then be
+part of every model's fingerprint. The code that needs transformers is in `pretrained_errors`.
+"""
+
 from pathlib import Path
 
 from chessmill.errors import InputError
@@ -9,37 +11,16 @@ from chessmill.storage.inputs import input_files
 
 
 def local_folder(name: str, base: Path) -> Path | None:
-    """The folder that `name` means, or None if it is a name on the Hub."""
+    """The folder that `name` refers to, or None if it is a name on the Hub. A relative path starts at `base`."""
     folder = base / Path(name).expanduser()
     if name and folder.is_dir():
         return folder
     if not name or name.startswith((".", "/", "~")) or folder.exists():
-        raise InputError(f"encoding.pretrained is {name!r}, which is no folder (relative paths start at {base})")
+        raise InputError(f"encoding.pretrained is {name!r}, which is not a folder (relative paths start at {base})")
     return None
 
 
 def folder_checksums(name: str, base: Path, work: Path) -> dict[str, str]:
-    """The checksum of each file in the folder that `name` means. A name on the Hub has none."""
+    """The checksum of each file in the folder that `name` refers to. It is empty for a name on the Hub."""
     files = input_files([name], base, work) if local_folder(name, base) else []
     return {file.name: file.checksum for file in files}
-
-
-@contextmanager
-def reading(name: str) -> Iterator[None]:
-    """Silence transformers while it reads the model `name`, and turn what it raises into one line."""
-    from transformers.utils import logging
-
-    verbosity, has_bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
-    logging.set_verbosity_error()
-    logging.disable_progress_bar()
-    try:
-        yield
-    except Exception as error:  # the Hub's client, safetensors and tokenizers share no other class
-        cause = (str(error).strip() or repr(error)).splitlines()[0].rstrip(".")
-        raise InputError(
-            f"cannot load {name!r}: {cause}; encoding.pretrained takes a causal language model's Hub name or folder"
-        ) from error
-    finally:
-        logging.set_verbosity(verbosity)
-        if has_bars:
-            logging.enable_progress_bar()

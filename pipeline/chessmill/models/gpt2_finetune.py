@@ -9,7 +9,7 @@ import torch
 
 from chessmill.board.jit import Array
 from chessmill.dataset.encodings.gpt2_finetune import PromptEncoding
-from chessmill.dataset.pretrained import reading
+from chessmill.dataset.pretrained_errors import reading
 from chessmill.errors import InputError, require, require_at_least
 from chessmill.models.family import FamilyConfig
 from chessmill.models.language import LanguageFamily

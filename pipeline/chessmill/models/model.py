@@ -1,9 +1,13 @@
-"""A trained model of any family: its folder, and its answers."""
+"""`Model`: a trained network of any architecture, with the methods to load it, save it and ask it about positions.
+
+A model folder holds `config.json` (the classes and settings of the architecture and its encoding),
+`model.safetensors`, any files that the encoding fitted, and a manifest with their checksums.
+"""
 
 import copy
 import shutil
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, Self
@@ -25,28 +29,46 @@ from chessmill.dataset.tokenize import FITTED
 from chessmill.errors import InputError, require
 from chessmill.models.family import Attention, Batch, Family
 from chessmill.models.hub import download_model, is_on_hub
+from chessmill.models.leela import is_leela_file
 from chessmill.runtime.targets import TARGET, load_class, settings_of, target_of
 from chessmill.storage.files import by_rename, files_under, link_tree, read_json, write_json, write_text
 from chessmill.storage.manifest import FORMAT_VERSION, Part, read_manifest, write_manifest
 
-_CONFIG, _WEIGHTS, _CARD = "config.json", "model.safetensors", "README.md"
+_CONFIG = "config.json"
+_WEIGHTS = "model.safetensors"
+_CARD = "README.md"
 _BATCH_ROWS = 256
 
 
 @dataclass(frozen=True)
 class Prediction:
-    moves: dict[str, float]  # each legal move's probability by UCI, likeliest first; empty if there is none
-    value: float | None  # the mover's expected result from -1 to 1, if the family has a value
+    """A network's output for one position.
+
+    Attributes:
+        moves: The probability of each legal move, keyed by UCI and sorted with the likeliest first. It is empty if
+            the game is over by checkmate or stalemate.
+        value: The expected result for the side to move, from -1 to 1. None if the architecture has no value head.
+    """
+
+    moves: dict[str, float]
+    value: float | None
 
 
 @dataclass(frozen=True)
 class Written:
-    text: str  # what the network wrote as its move, which may be illegal or no move at all
-    known: bool  # its training rows had the position
+    """What a language model wrote when it was asked for a move.
+
+    Attributes:
+        text: The generated text. It may be an illegal move, or not a move at all.
+        known: Whether the position was in the model's training data.
+    """
+
+    text: str
+    known: bool
 
 
 def _weights_of(network: Family) -> dict[str, torch.Tensor]:
-    """A weight that two layers share is kept under its first name."""
+    """The tensors to save. A tensor that several layers share is saved once, under its first name."""
     named: dict[int, tuple[str, torch.Tensor]] = {}
     for name, tensor in network.stored.state_dict(keep_vars=True).items():
         named.setdefault(id(tensor), (name, tensor))
@@ -54,7 +76,10 @@ def _weights_of(network: Family) -> dict[str, torch.Tensor]:
 
 
 def _save_companions(network: Family, folder: Path) -> tuple[dict[str, Any], list[str]]:
-    """Write a family's files for another library. Returns that library's config, and the other files' names."""
+    """Write the files that let another library, such as transformers, open the model.
+
+    Returns that library's `config.json`, for merging with chessmill's, and the names of the other files.
+    """
     with tempfile.TemporaryDirectory() as name:
         scratch = Path(name)
         network.save_companions(scratch)
@@ -66,30 +91,68 @@ def _save_companions(network: Family, folder: Path) -> tuple[dict[str, Any], lis
 
 
 def _repetitions(board: chess.Board) -> int:
+    """How many times the current position has occurred in the game, up to 3."""
     if not board.is_repetition(2):
         return 1
     return 3 if board.is_repetition(3) else 2
 
 
+def with_history(rows: pa.Table, start_fens: pa.Array, moves: Sequence[Sequence[int]]) -> pa.Table:
+    """Add the columns that say how each row's position arose: its game's first position, and the move codes since."""
+    rows = rows.append_column("start_fen", start_fens)
+    rows = rows.append_column("moves", pa.array(moves, pa.list_(pa.uint16())))
+    return rows.append_column("ply", pa.array(map(len, moves), pa.int16()))
+
+
 class Model:
-    """A network ready to answer. `network` is its `Family`, a torch module."""
+    """A network in evaluation mode, ready to predict. Most code gets one from `from_pretrained`.
+
+    Args:
+        network: The torch module. It stays available as `model.network`.
+        fitted: The folder from which the network's encoding loaded its files, such as a tokenizer, if it has any.
+
+    Example:
+        >>> from chessmill.dataset.encodings.board import BoardEncoding
+        >>> from chessmill.models.squareformer import Squareformer, SquareformerConfig
+        >>> untrained = Model(Squareformer(SquareformerConfig("tiny"), BoardEncoding()))
+        >>> [prediction] = untrained.predict(["7k/8/8/8/8/8/r7/7K w - - 0 1"])
+        >>> prediction.moves
+        {'h1g1': 1.0}
+    """
 
     def __init__(self, network: Family, fitted: Path | None = None) -> None:
-        """`fitted` is the folder of files that the network's encoding loaded, if it has any."""
-        self.network, self._fitted = network.eval(), fitted
+        self.network = network.eval()
+        self._fitted = fitted
         self._rating: int | None = None
         self._outcome: int | None = None
 
     @classmethod
     def from_pretrained(cls, folder: str | Path, device: str = "cpu") -> Self:
-        """Load a model folder, such as `data/model`, or `hf:OWNER/NAME[@REVISION]` from the Hugging Face Hub."""
-        folder = download_model(folder) if is_on_hub(folder) else Path(folder)
+        """Load a saved model.
+
+        Args:
+            folder: A model folder such as `data/model`, a Leela weights file (`.pb.gz`), or
+                `hf:OWNER/NAME[@REVISION]` for a model on the Hugging Face Hub.
+            device: The torch device to put the network on.
+
+        Raises:
+            InputError: There is no such model, or its weights do not fit today's code for its architecture.
+            DamagedError: A file does not match its checksum.
+            DownloadError: The Hub cannot be reached, and the model is not in its cache.
+        """
+        if is_on_hub(folder):
+            folder = download_model(folder)
+        elif is_leela_file(folder) and not Path(folder).is_dir():
+            from chessmill.models.leela.reading import read_network
+
+            return cls(read_network(Path(folder)).to(device))
+        folder = Path(folder)
         for part in read_manifest(folder, "model").all_parts:
             part.verified()
         config = read_json(folder / _CONFIG)
         encoding: Encoding = load_class(config["encoding"][TARGET], Encoding)(**settings_of(config["encoding"]))
         family = load_class(config["model"][TARGET], Family)
-        family.check_encoding(encoding)  # which names a missing extra, before the encoding imports it
+        family.check_encoding(encoding)  # reports a missing extra clearly, before `load` fails to import it
         encoding.load(folder / FITTED)
         network: Family = family(family.config_class(**settings_of(config["model"])), encoding)
         try:
@@ -98,9 +161,18 @@ class Model:
             raise InputError(f"the weights in {folder} do not fit {family.__name__} as it is now") from error
         return cls(network.to(device), folder / FITTED)
 
-    def save_pretrained(self, folder: str | Path, card: str | None = None) -> None:
-        """Write the weights, the config and, if given, a model card."""
-        folder, network = Path(folder), self.network
+    def save_pretrained(
+        self, folder: str | Path, card: str | None = None, provenance: Mapping[str, Any] | None = None
+    ) -> None:
+        """Write a model folder that `from_pretrained` can load.
+
+        Args:
+            folder: Where to write. It is created if necessary, and files with the same names are replaced.
+            card: The text of the model card, `README.md`.
+            provenance: What the model was trained on, as JSON values. It is stored in the manifest's `details`.
+        """
+        folder = Path(folder)
+        network = self.network
         with by_rename(folder / _WEIGHTS) as partial:
             partial.write_bytes(safetensors.torch.save(_weights_of(network), {"format": "pt"}))
         config, companions = _save_companions(network, folder)
@@ -115,19 +187,28 @@ class Model:
         if self._fitted and files_under(self._fitted) and self._fitted.resolve() != (folder / FITTED).resolve():
             link_tree(self._fitted, folder / FITTED)
         fitted = [file.relative_to(folder).as_posix() for file in files_under(folder / FITTED)]
-        write_manifest(
-            folder, "model", [Part.of(folder, name, 0) for name in (_CONFIG, _WEIGHTS, *companions, *fitted)]
-        )
+        parts = [Part.of(folder, name, 0) for name in (_CONFIG, _WEIGHTS, *companions, *fitted)]
+        write_manifest(folder, "model", parts, {"provenance": dict(provenance)} if provenance else {})
 
     @property
     def takes_rating(self) -> bool:
-        """Whether the network reads the mover's rating."""
+        """Whether the network's input includes the rating of the side to move, so that `conditioned` works."""
         return "white_elo" in self.network.encoding.columns
 
-    def conditioned(self, rating: int | None = None, outcome: int | None = None) -> Self:
-        """The same network, asked for the moves of a player of `rating` who goes on to win (1), draw (0) or lose (-1).
+    @property
+    def reads_history(self) -> bool:
+        """Whether the network's input depends on the moves that led to a position, as a Leela network's does."""
+        return "moves" in self.network.encoding.columns
 
-        None leaves either unknown.
+    def conditioned(self, rating: int | None = None, outcome: int | None = None) -> Self:
+        """Make a model that imitates a certain kind of player. It shares this model's weights.
+
+        Args:
+            rating: The rating of the player to imitate, or None to leave it unknown.
+            outcome: Whether that player goes on to win (1), draw (0) or lose (-1), or None to leave it unknown.
+
+        Raises:
+            ConfigError: The model was not trained on ratings and results, or an argument is out of range.
         """
         require(
             self.takes_rating or (rating is None and outcome is None),
@@ -136,11 +217,20 @@ class Model:
         require_rating(rating)
         require(outcome in (None, 1, 0, -1), f"the outcome is {outcome!r}; give 1, 0 or -1")
         model = copy.copy(self)
-        model._rating, model._outcome = rating, outcome
+        model._rating = rating
+        model._outcome = outcome
         return model
 
     def rows_of_positions(self, positions: Array, repetitions: Sequence[int] | Array | None = None) -> pa.Table:
-        """Positions [N, POSITION_SIZE] as the dataset rows that this model is asked about."""
+        """Turn positions into dataset rows, which `batches` and `predict_rows` take.
+
+        Args:
+            positions: An array [N, POSITION_SIZE], as `board.fen.read_positions` returns.
+            repetitions: How many times each position has occurred in its game, counting this time.
+
+        Returns:
+            One row per position. The rows include the rating and outcome that `conditioned` set.
+        """
         columns = {"fen": write_fens(positions)}
         if repetitions is not None:
             columns["repetitions"] = pa.array(repetitions, pa.int8())
@@ -152,17 +242,16 @@ class Model:
         return pa.table(columns)
 
     def rows_of_games(self, games: Sequence[chess.Board]) -> pa.Table:
-        """Like `rows_of_positions`, with what the games' moves so far tell."""
+        """Turn each board's current position into a dataset row, with its repetitions and, if needed, its moves."""
         rows = self.rows_of_positions(read_positions([board.fen() for board in games]), [*map(_repetitions, games)])
-        if "moves" in self.network.encoding.columns:
-            moves = [[CODE_OF_UCI[move.uci()] for move in board.move_stack] for board in games]
-            rows = rows.append_column("start_fen", write_fens(read_positions([board.root().fen() for board in games])))
-            rows = rows.append_column("moves", pa.array(moves, pa.list_(pa.uint16())))
-            rows = rows.append_column("ply", pa.array(map(len, moves), pa.int16()))
-        return rows
+        if not self.reads_history:
+            return rows
+        start_fens = write_fens(read_positions([board.root().fen() for board in games]))
+        moves = [[CODE_OF_UCI[move.uci()] for move in board.move_stack] for board in games]
+        return with_history(rows, start_fens, moves)
 
     def batches(self, rows: pa.Table) -> Iterator[Batch]:
-        """Dataset rows as the network's batches, on its device."""
+        """Encode dataset rows, and yield them in order as the network's input tensors, on its device."""
         device = next(self.network.parameters()).device
         records = self.network.encoding.encode(rows)
         for start in range(0, len(records), _BATCH_ROWS):
@@ -170,35 +259,68 @@ class Model:
             yield {name: tensor.to(device) for name, tensor in batch.items()}
 
     def predict(self, fens: Sequence[str], repetitions: Sequence[int] | None = None) -> list[Prediction]:
-        """The policy and value of each position, from one forward pass. A bad FEN raises `InputError`.
+        """Compute the move probabilities and the value of each position, in batches and without search.
 
-        `repetitions` says how often each game has had its position, from 1.
+        Args:
+            fens: The positions.
+            repetitions: How many times each position has occurred in its game, counting this time. By default, once.
+
+        Returns:
+            One prediction per position, in the same order.
+
+        Raises:
+            InputError: A FEN is malformed, or describes an impossible position.
+            TypeError: `fens` is a single string.
         """
         if isinstance(fens, str):
             raise TypeError("predict takes a list of FENs, not one string")
         return self.predict_rows(self.rows_of_positions(read_positions(list(fens)), repetitions))
 
     def predict_games(self, games: Sequence[chess.Board]) -> list[Prediction]:
-        """Like `predict`, for the last position of each game."""
+        """Like `predict`, but for boards, whose move stacks supply the repetitions and the history.
+
+        Args:
+            games: The boards. They are not changed.
+
+        Returns:
+            One prediction per board, for its current position.
+        """
         return self.predict_rows(self.rows_of_games(games))
 
     @torch.inference_mode()
     def write_moves(
         self, games: Sequence[chess.Board], temperature: float, generator: torch.Generator
     ) -> list[Written]:
-        """What a family that `writes_moves` writes for the last position of each game."""
+        """Have a language model generate a move for each board, without restricting it to the legal moves.
+
+        Args:
+            games: The boards.
+            temperature: The sampling temperature. At 0, the likeliest token is taken at every step.
+            generator: The source of randomness, on the CPU.
+
+        Returns:
+            What the model wrote for each board.
+
+        Raises:
+            NotImplementedError: The architecture does not generate text (`network.writes_moves` is false).
+        """
         rows = self.rows_of_games(games)
         texts = [text for one in self.batches(rows) for text in self.network.write_moves(one, temperature, generator)]
         return [*map(Written, texts, self.network.encoding.knows(rows).tolist())]
 
     @torch.inference_mode()
     def attention(self, game: chess.Board) -> Attention | None:
-        """Where the network looks in a game's last position, or None if it has no attention."""
+        """Compute the attention weights for a board's current position.
+
+        Returns:
+            The weights [layers, heads, queries, keys] and a description of each token, or None if the network has
+            no attention layers.
+        """
         return self.network.attention(next(self.batches(self.rows_of_games([game]))))
 
     @torch.inference_mode()
     def predict_rows(self, rows: pa.Table) -> list[Prediction]:
-        """Like `predict`, for dataset rows."""
+        """Like `predict`, but for dataset rows, such as those that `chessmill.read_dataset` returns."""
         predictions = []
         for batch in self.batches(rows):
             moves, logits, value, _ = self.network.score_moves(batch)

@@ -1,4 +1,7 @@
-"""The model card. It holds nothing that differs between two runs of one job, such as a time or a path."""
+"""The record of how a model was trained: its card (`README.md`) for people, and its provenance for programs.
+
+Neither contains anything that differs between two runs of the same job, such as a time or a full path.
+"""
 
 import importlib.metadata
 from dataclasses import asdict
@@ -17,7 +20,7 @@ _LIBRARIES = ("chessmill", "torch", "accelerate", "numpy")
 
 
 def _without_folders(value: Any) -> Any:
-    """Settings with each full path cut to its last name, as a card is published and a path names its user."""
+    """Shorten each full path in some settings to its last component. Cards get published, and paths name users."""
     if isinstance(value, dict):
         return {key: _without_folders(one) for key, one in value.items()}
     if isinstance(value, list | tuple):
@@ -26,23 +29,37 @@ def _without_folders(value: Any) -> Any:
 
 
 def _header(job: TrainingJob) -> dict[str, Any]:
+    """The card's YAML header, which the Hugging Face Hub reads."""
     header = {"library_name": "chessmill", "tags": ["chess", job.family.__name__.lower()]}
-    start, pretrained = job.config.init_from or "", getattr(job.encoding, "pretrained", None)
+    start = job.config.init_from or ""
+    pretrained = getattr(job.encoding, "pretrained", None)
     if is_on_hub(start):
         header["base_model"] = split_name(start)[0]
     elif pretrained and "/" in pretrained and not job.base and not local_folder(pretrained, job.encoding.base):
-        header["base_model"] = pretrained  # the Hub takes only a full name
+        header["base_model"] = pretrained  # the Hub accepts only OWNER/NAME here
     return header
 
 
+def provenance(job: TrainingJob) -> dict[str, str | None]:
+    """The hashes of the train split and of the model that training started from, for the new model's manifest.
+
+    Settings, hardware and versions are only on the card, because the manifest is part of the model's own hash.
+    """
+    return {
+        "train_split": job.tokens.details.get("dataset", {}).get("train"),
+        "base": read_manifest(job.base, "model").digest() if job.base else None,
+    }
+
+
 def model_card(job: TrainingJob, result: TrainingResult) -> str:
-    kept, family = result.kept, job.family.__name__
+    """The Markdown text of a trained model's `README.md`."""
+    kept = result.kept
     measures = [f"| {name} | {value:.4f} |" for name, value in kept.items() if "/" in name]
-    provenance = {
+    record = {
         "model": asdict(job.model),
         "encoding": asdict(job.encoding),
         "train": asdict(job.config),
-        **({"base": read_manifest(job.base, "model").digest()} if job.base else {}),
+        **({"base": provenance(job)["base"]} if job.base else {}),
         "data": {"train_rows": job.tokens.rows("train"), "tokens": job.tokens.digest(), **job.tokens.details},
         "ran_on": {key: getattr(result, key) for key in ("device", "precision", "processes", "threads")},
         "versions": {library: importlib.metadata.version(library) for library in _LIBRARIES},
@@ -52,7 +69,7 @@ def model_card(job: TrainingJob, result: TrainingResult) -> str:
         "---",
         yaml.safe_dump(_header(job)) + "---",
         "",
-        f"# {family}, {result.parameters:,} parameters",
+        f"# {job.family.__name__}, {result.parameters:,} parameters",
         "",
         f"A chess network that chessmill trained on {kept['samples']:,} samples{start}.",
         credit(job.tokens.details),
@@ -71,6 +88,6 @@ def model_card(job: TrainingJob, result: TrainingResult) -> str:
         "## Provenance",
         "",
         "```yaml",
-        yaml.safe_dump(_without_folders(provenance), sort_keys=False) + "```",
+        yaml.safe_dump(_without_folders(record), sort_keys=False) + "```",
     ]
     return "\n".join(lines) + "\n"

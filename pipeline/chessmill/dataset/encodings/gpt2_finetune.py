@@ -6,7 +6,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from chessmill.dataset.encodings.text import TextEncoding
-from chessmill.dataset.pretrained import local_folder, reading
+from chessmill.dataset.pretrained import local_folder
+from chessmill.dataset.pretrained_errors import reading
 
 if TYPE_CHECKING:
     from tokenizers import Tokenizer
