@@ -78,7 +78,11 @@ def _draw_history(
         if ply < 0 and (from_usual_start or repeats_only):
             return
         position = game[max(ply, 0)]
-        if canonical and ply != now and (position[CASTLING] != game[now, CASTLING] or position[EN_PASSANT] != NO_SQUARE):
+        if (
+            canonical
+            and ply != now
+            and (position[CASTLING] != game[now, CASTLING] or position[EN_PASSANT] != NO_SQUARE)
+        ):
             return
         is_repetition = ply > 0 and _is_repetition(game, hashes, ply)
         if slot == 0 or is_repetition or not repeats_only:

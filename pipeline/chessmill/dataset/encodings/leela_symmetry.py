@@ -31,7 +31,11 @@ _SOURCE = _DESTINATION.argsort(1)
 def _tie_break(board: Array) -> list[int]:
     """The bitboards by which lc0 chooses between a board and its transposition: the smaller list wins."""
     kinds = np.where(board > THEIRS, board - THEIRS, board)
-    masks = [board > 0, (board > 0) & (board <= THEIRS), *(kinds == kind for kind in (KING, QUEEN, ROOK, KNIGHT, BISHOP))]
+    masks = [
+        board > 0,
+        (board > 0) & (board <= THEIRS),
+        *(kinds == kind for kind in (KING, QUEEN, ROOK, KNIGHT, BISHOP)),
+    ]
     return [int.from_bytes(np.packbits(mask, bitorder="little").tobytes(), "little") for mask in masks]
 
 

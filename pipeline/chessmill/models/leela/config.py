@@ -64,7 +64,9 @@ class LeelaConfig(FamilyConfig):
         require_choice("model.policy_head", self.policy_head, ("convolution", "classical", "attention"))
         for key, preset in self.sizes[self.size].items():
             if isinstance(preset, int):
-                require_at_least(0 if key in ("se_channels", "encoder_layers") else 1, "model", **{key: self.count(key)})
+                require_at_least(
+                    0 if key in ("se_channels", "encoder_layers") else 1, "model", **{key: self.count(key)}
+                )
         require(
             self.count("encoder_width") % self.count("encoder_heads") == 0,
             "model.encoder_width must be a multiple of model.encoder_heads",

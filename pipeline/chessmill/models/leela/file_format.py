@@ -54,7 +54,9 @@ _MESSAGES = {
         "Skipped": {"value_heads": 44, "policy_heads": 45},
     },
     "Layer": {"float": {"min_val": 1, "max_val": 2}, "bytes": {"params": 3}, "int32": {"encoding": 4}},
-    "Convolution": {"Layer": {"weights": 1, "biases": 2, "bn_means": 3, "bn_stddivs": 4, "bn_gammas": 5, "bn_betas": 6}},
+    "Convolution": {
+        "Layer": {"weights": 1, "biases": 2, "bn_means": 3, "bn_stddivs": 4, "bn_gammas": 5, "bn_betas": 6}
+    },
     "Block": {"Convolution": {"conv1": 1, "conv2": 2}, "Excitation": {"se": 3}},
     "Excitation": {"Layer": {"w1": 1, "b1": 2, "w2": 3, "b2": 4}},
     "Encoder": {

@@ -120,7 +120,8 @@ class EncoderLayer(nn.Module):
 
     def forward(self, squares: Tensor) -> Tensor:
         query, key, value = (
-            layer(squares).unflatten(2, (self.heads, -1)).transpose(1, 2) for layer in (self.query, self.key, self.value)
+            layer(squares).unflatten(2, (self.heads, -1)).transpose(1, 2)
+            for layer in (self.query, self.key, self.value)
         )
         attended = functional.scaled_dot_product_attention(query, key, value).transpose(1, 2).flatten(2)
         squares = self.attention_norm(squares + self.output(attended))

@@ -79,5 +79,7 @@ def policy_outputs(records: Array, moves: Array, head: str) -> Array:
     targets = np.where(from_home & (targets == _G1), H1, np.where(from_home & (targets == _C1), A1, targets))
     # Where lc0 transposes a board, it only rotates the moves by half a turn. Networks were trained that way.
     symmetry = records["symmetry"][:, None]
-    turn = np.where(symmetry & (SWAP_FILES | TRANSPOSE), 7, 0) | np.where(symmetry & (SWAP_RANKS | TRANSPOSE), FLIP_RANKS, 0)
+    turn = np.where(symmetry & (SWAP_FILES | TRANSPOSE), 7, 0) | np.where(
+        symmetry & (SWAP_RANKS | TRANSPOSE), FLIP_RANKS, 0
+    )
     return np.asarray(_outputs_by_code(head)[(origins ^ turn) | (targets ^ turn) << 6 | moves >> 12 << 12])
