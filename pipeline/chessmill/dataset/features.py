@@ -1,6 +1,6 @@
-"""What networks derive from board records as each batch is made.
+"""Helpers for building a batch from board records on the CPU: mirroring, and looking up the scores of moves.
 
-`tokenize` imports neither this nor `geometry`, so changing them retokenises nothing.
+`tokenize` imports neither this module nor `geometry`, so a change to them does not tokenise a dataset again.
 """
 
 import numpy as np
@@ -11,17 +11,18 @@ from chessmill.board.scores import NO_SCORE
 from chessmill.dataset.encodings import fen_tokens
 from chessmill.dataset.encodings.positions import positions_of as positions_of
 
-FLIP_FILES = 7  # xor with a square
+FLIP_FILES = 7  # a square xor this is its mirror image
+MOVE_FIELDS = ("played", "best", "scored_moves")  # the fields of a board record that hold move codes
 
 
 def mirrored(records: Array, wanted: Array) -> Array:
-    """The records, with left and right swapped in the wanted ones where nobody can castle."""
+    """A copy of the records with left and right swapped in the `wanted` rows, except where a side can still castle."""
     records = records.copy()
     tokens = records["tokens"]
     rows = np.flatnonzero(wanted & ~tokens[:, fen_tokens.CASTLING].any(1))
     tokens[rows, :64] = tokens[rows[:, None], np.arange(64) ^ FLIP_FILES]
     tokens[rows[tokens[rows, fen_tokens.EN_PASSANT] != NO_SQUARE], fen_tokens.EN_PASSANT] ^= FLIP_FILES
-    for name in ("played", "best", "scored_moves"):
+    for name in MOVE_FIELDS:
         moves = records[name][rows]
         records[name][rows] = np.where(moves, moves ^ (FLIP_FILES | FLIP_FILES << 6), 0)
     return records
@@ -29,7 +30,7 @@ def mirrored(records: Array, wanted: Array) -> Array:
 
 @kernel
 def scores_of_moves(moves: Array, scored_moves: Array, scores: Array) -> Array:
-    """The score of each of `moves` [N, M], or NO_SCORE. Both kinds of list are padded with 0."""
+    """The score of each of `moves` [N, M], or NO_SCORE. Both lists of moves are padded with 0."""
     found = np.empty(moves.shape, np.int16)
     for row in range(len(moves)):
         for column in range(moves.shape[1]):

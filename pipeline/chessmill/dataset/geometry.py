@@ -1,6 +1,8 @@
-"""What each square holds, sees and is attacked by, from the mover's side.
+"""Squareformer's inputs: what each square holds, sees and is attacked by, from the view of the side to move.
 
-All of it describes the present position: no move is made, and no exchange is played out.
+A plane is one small count per square. A relation says for each pair of squares whether they are linked, for example by
+an attack. All of it describes the present position: no move is made, and no exchange is played out.
+`dataset.tensors.planes` computes the same on a GPU.
 """
 
 import numpy as np
@@ -25,27 +27,27 @@ from chessmill.board.position import (
     occupied_squares,
 )
 
-PIECES = 12  # a piece's index: the mover's pawn to king, then the opponent's
+PIECES = 12  # indices 0 to 5 are the pawn to king of the side to move ("own"), and 6 to 11 the opponent's
 _NO_PIECE = -1
 
-# The first plane of each group. A group of PIECES planes counts pieces by their index.
+# The index of each group's first plane. A group of PIECES planes has one count for each piece index.
 HOLDS = 0
 ATTACKED_BY = HOLDS + PIECES
-MAY_CASTLE = ATTACKED_BY + PIECES  # on every square: the mover short and long, then the opponent
+MAY_CASTLE = ATTACKED_BY + PIECES  # on every square: the own rights, short and long, then the opponent's
 IS_EN_PASSANT = MAY_CASTLE + 4
 BASIC_PLANES = IS_EN_PASSANT + 1
 SEES = BASIC_PLANES  # the nearest pieces along diagonals, then along ranks and files, then a knight's leap away
 SEES_BEHIND = SEES + 3 * PIECES  # the next pieces along diagonals, then along ranks and files
-PAWN_PREY = SEES_BEHIND + 2 * PIECES  # the opponent's pieces that a pawn of the mover's would attack from here
-SHIELDS = PAWN_PREY + KING  # the pieces that an enemy slider aims at through this square
-KING_ZONE = SHIELDS + PIECES  # next to the mover's king, then the opponent's
+PAWN_PREY = SEES_BEHIND + 2 * PIECES  # the opponent's pieces that an own pawn would attack from here
+SHIELDS = PAWN_PREY + KING  # the pieces that an enemy bishop, rook or queen aims at through this square
+KING_ZONE = SHIELDS + PIECES  # next to the own king, then the opponent's
 IS_FLIGHT = KING_ZONE + 2  # next to that king, and neither attacked nor held by its own side
-FLIGHTS = IS_FLIGHT + 2  # on every square: how many flights each king has, up to _MANY
-LEAD = FLIGHTS + 2  # on every square: each side's lead in material, in minor pieces, up to _MANY
+FLIGHTS = IS_FLIGHT + 2  # on every square: each king's number of flight squares, up to MAX_COUNT
+LEAD = FLIGHTS + 2  # on every square: each side's lead in material, in minor pieces, up to MAX_COUNT
 PLANES = LEAD + 2
-_MANY = 3
+MAX_COUNT = 3
 
-# How the first square stands to the second. The first three hold where it sees a piece there.
+# The relations from one square to another. The first three hold if the square sees a piece on the other in that way.
 DIAGONAL, STRAIGHT, LEAP, ATTACKS, IS_ATTACKED, TOUCHES = range(6)
 RELATIONS = 6
 
@@ -72,15 +74,17 @@ def from_movers_side(positions: Array) -> Array:
 
 @leaf
 def _place_and_attack(position: Array, board: Array, planes: Array, relations: Array) -> None:
-    """Also fills `board` with each square's piece."""
+    """Fill in the pieces and their attacks, and write each square's piece index to `board`."""
     occupied = occupied_squares(position)
     for piece in range(PIECES):
-        kind, colour = piece % KING + PAWN, WHITE if piece < KING else BLACK
+        kind = piece % KING + PAWN
+        colour = WHITE if piece < KING else BLACK
         origins = position[kind] & position[SIDE + colour]
         while origins:
             origin = lowest_square(origins)
             origins &= origins - 1
-            board[origin], planes[origin, HOLDS + piece] = piece, 1
+            board[origin] = piece
+            planes[origin, HOLDS + piece] = 1
             targets = attacks_from(kind, colour, origin, occupied)
             while targets:
                 target = lowest_square(targets)
@@ -101,7 +105,8 @@ def _nearest(board: Array, direction: int, square: int) -> int:
 @leaf
 def _look_along_lines(board: Array, square: int, planes: Array, relations: Array) -> None:
     for direction in range(len(_NEXT_SQUARE)):
-        line, seen = DIAGONAL if direction < 4 else STRAIGHT, _nearest(board, direction, square)
+        line = DIAGONAL if direction < 4 else STRAIGHT
+        seen = _nearest(board, direction, square)
         if seen == NO_SQUARE:
             continue
         piece = board[seen]
@@ -135,8 +140,12 @@ def _look_nearby(position: Array, board: Array, square: int, planes: Array, rela
 
 @leaf
 def _describe_side(position: Array, board: Array, side: int, planes: Array) -> None:
-    """`side` is 0 for the mover and 1 for the opponent. The attacks must be in `planes` already."""
-    colour, flights, lead = WHITE if side == 0 else BLACK, 0, 0
+    """Fill in one side's king, material and castling planes. The attacks must be in `planes` already.
+
+    `side` is 0 for the side to move and 1 for the opponent.
+    """
+    colour = WHITE if side == 0 else BLACK
+    flights = lead = 0
     zone = KING_ATTACKS[king_square(position, colour)]
     for square in range(64):
         if board[square] != _NO_PIECE:
@@ -145,11 +154,12 @@ def _describe_side(position: Array, board: Array, side: int, planes: Array) -> N
             free = not position[SIDE + colour] >> square & 1
             for kind in range(KING):
                 free = free and planes[square, ATTACKED_BY + (1 - side) * KING + kind] == 0
-            planes[square, KING_ZONE + side], planes[square, IS_FLIGHT + side] = 1, free
+            planes[square, KING_ZONE + side] = 1
+            planes[square, IS_FLIGHT + side] = free
             flights += free
     for square in range(64):
-        planes[square, FLIGHTS + side] = min(flights, _MANY)
-        planes[square, LEAD + side] = min(max(lead + 1, 0) // PIECE_VALUES[BISHOP], _MANY)
+        planes[square, FLIGHTS + side] = min(flights, MAX_COUNT)
+        planes[square, LEAD + side] = min(max(lead + 1, 0) // PIECE_VALUES[BISHOP], MAX_COUNT)
         for wing in range(2):
             planes[square, MAY_CASTLE + 2 * side + wing] = position[CASTLING] >> 2 * side + wing & 1
 
@@ -160,8 +170,10 @@ def describe(positions: Array) -> tuple[Array, Array]:
     planes = np.zeros((len(positions), 64, PLANES), np.uint8)
     relations = np.zeros((len(positions), 64, RELATIONS, 64), np.uint8)
     for row in range(len(positions)):
-        position, board = positions[row], np.full(64, _NO_PIECE)
-        own_planes, own_relations = planes[row], relations[row]
+        position = positions[row]
+        board = np.full(64, _NO_PIECE)
+        own_planes = planes[row]
+        own_relations = relations[row]
         _place_and_attack(position, board, own_planes, own_relations)
         for square in range(64):
             _look_along_lines(board, square, own_planes, own_relations)

@@ -1,7 +1,7 @@
 """ChessFormer, as published at https://huggingface.co/kaupane/ChessFormer-SL.
 
-75 tokens go through pre-norm blocks, and two of them are read: one for a flat head over every possible
-move, one for the value.
+A position is 75 tokens, which go through pre-norm transformer blocks. The last two tokens feed the heads: one head has
+a logit for every possible move and for claiming a draw, and the other gives the value.
 """
 
 from dataclasses import dataclass
@@ -19,8 +19,18 @@ from chessmill.board.scores import NO_SCORE
 from chessmill.dataset.encodings import fen_tokens
 from chessmill.dataset.encodings.board import BoardEncoding
 from chessmill.dataset.features import positions_of
+from chessmill.dataset.tensors.legal import legal_moves
+from chessmill.dataset.tensors.tables import BoardTables
+from chessmill.dataset.tensors.view import view_of
 from chessmill.models.family import Attention, Batch, Family, MoveScores, Term, Token
-from chessmill.models.transformer import EMBEDDING_SCALE, Block, TransformerConfig, attention_weights, read_out
+from chessmill.models.transformer import (
+    EMBEDDING_SCALE,
+    Block,
+    TransformerConfig,
+    attention_weights,
+    blocks_cost,
+    read_out,
+)
 
 CLAIM_DRAW = "<claim_draw>"
 VOCABULARY = tuple(sorted([CLAIM_DRAW, *CODE_OF_UCI]))
@@ -29,9 +39,10 @@ _CLAIM = VOCABULARY.index(CLAIM_DRAW)
 _INDEX_OF_CODE = np.full(CODES, _CLAIM)
 _INDEX_OF_CODE[[CODE_OF_UCI[move] for move in VOCABULARY[1:]]] = np.arange(1, len(VOCABULARY))
 _VALUE_SLOPE = 0.0037
-_CLAIM_BELOW = -0.4  # the label is the claim when one is allowed and the value is under this
-_VALUE_WEIGHT, _ILLEGAL_WEIGHT = 4.0, 0.1
-_FIFTY_MOVES = 100
+_CLAIM_BELOW = -0.4  # if a draw can be claimed and the value is below this, the target is to claim it
+_VALUE_WEIGHT = 4.0
+_ILLEGAL_WEIGHT = 0.1
+_FIFTY_MOVES = 100  # in half-moves
 _META = ("turn", *(f"castling {right}" for right in "KQkq"), "en passant", "halfmoves", "fullmoves", "repetitions")
 _TOKENS = (
     *(Token(name, (square,)) for square, name in enumerate(chess.SQUARE_NAMES)),
@@ -54,10 +65,42 @@ class ChessformerConfig(TransformerConfig):
     dropout: float = 0.05
 
 
+def _inputs(tokens: Tensor, moves: Tensor, index_of_code: Tensor) -> Batch:
+    """What `score_moves` reads. It treats `moves` as the legal moves."""
+    counters = tokens.long()
+    third_time = counters[:, fen_tokens.REPETITIONS] == fen_tokens.MAX_REPETITIONS - 1
+    may_claim = third_time | (counters[:, fen_tokens.HALFMOVES] >= _FIFTY_MOVES)
+    indices = index_of_code[moves.long()]
+    is_listed = indices.new_zeros(tokens.shape[0], len(VOCABULARY)).scatter(1, indices, torch.ones_like(indices)) > 0
+    return {
+        "tokens": tokens,  # [B, 73]
+        "moves": moves,  # [B, M]
+        "move_indices": indices,  # [B, M]
+        "legal": torch.cat([may_claim[:, None], is_listed[:, 1:]], 1),  # [B, vocabulary]: the claim comes first
+    }
+
+
+def _batch(fields: Batch, moves: Tensor, index_of_code: Tensor) -> Batch:
+    """The inputs and the training targets."""
+    inputs = _inputs(fields["tokens"], moves, index_of_code)
+    has_value = fields["score"] != NO_SCORE
+    value = torch.tanh(_VALUE_SLOPE / 2 * fields["score"]) * has_value  # equals 2 / (1 + exp(-slope * cp)) - 1
+    claims = inputs["legal"][:, _CLAIM] & (value < _CLAIM_BELOW)
+    return inputs | {
+        "action": torch.where(claims, _CLAIM, index_of_code[fields["best"].long()]),  # [B]
+        "has_action": claims | (fields["best"] > 0),
+        "value": value,  # [B]
+        "has_value": has_value,
+    }
+
+
 class Chessformer(Family):
+    """Predicts the teacher's best move and its score, with a penalty on the probability of illegal moves."""
+
     config_class = ChessformerConfig
     encoding_class = BoardEncoding
     needs = ("best_move",)
+    index_of_code: Tensor  # each move code's place in VOCABULARY; code 0 gives the claim
 
     def __init__(self, config: ChessformerConfig, encoding: BoardEncoding) -> None:
         super().__init__(config, encoding)
@@ -74,30 +117,25 @@ class Chessformer(Family):
             nn.init.normal_(table, std=EMBEDDING_SCALE)
         self.blocks = nn.ModuleList(Block(config) for _ in range(layers))
         self.norm = nn.RMSNorm(width, 1e-6)
-        self.action, self.value = nn.Linear(width, len(VOCABULARY)), nn.Linear(width, 1)
+        self.action = nn.Linear(width, len(VOCABULARY))
+        self.value = nn.Linear(width, 1)
+        self.tables = BoardTables()
+        self.register_buffer("index_of_code", torch.tensor(_INDEX_OF_CODE), persistent=False)
+
+    @classmethod
+    def cost(cls, config: ChessformerConfig) -> float:
+        return blocks_cost(config, len(_TOKENS))
 
     def collate(self, records: Array) -> Batch:
-        tokens = records["tokens"]
-        moves = np.ascontiguousarray(legal_move_lists(positions_of(tokens))).view(np.int16)
-        has_value = records["score"] != NO_SCORE
-        value = np.tanh(_VALUE_SLOPE / 2 * records["score"]) * has_value  # equals 2 / (1 + exp(-slope * cp)) - 1
-        third_time = tokens[:, fen_tokens.REPETITIONS] == fen_tokens.MAX_REPETITIONS - 1
-        may_claim = third_time | (tokens[:, fen_tokens.HALFMOVES] >= _FIFTY_MOVES)
-        claims = may_claim & (value < _CLAIM_BELOW)
-        legal = np.zeros((len(records), len(VOCABULARY)), bool)
-        np.put_along_axis(legal, _INDEX_OF_CODE[moves], True, 1)
-        legal[:, _CLAIM] = may_claim
-        arrays = {
-            "tokens": np.ascontiguousarray(tokens),  # [B, 73]
-            "moves": moves,  # [B, M]
-            "move_indices": _INDEX_OF_CODE[moves],  # [B, M]
-            "legal": legal,  # [B, vocabulary]
-            "action": np.where(claims, _CLAIM, _INDEX_OF_CODE[records["best"]]),  # [B]
-            "has_action": claims | (records["best"] > 0),
-            "value": value.astype(np.float32),  # [B]
-            "has_value": has_value,
-        }
-        return {name: torch.from_numpy(array) for name, array in arrays.items()}
+        moves = np.ascontiguousarray(legal_move_lists(positions_of(records["tokens"]))).view(np.int16)
+        fields = {name: torch.from_numpy(records[name].copy()) for name in ("tokens", "best", "score")}
+        return _batch(fields, torch.from_numpy(moves), torch.from_numpy(_INDEX_OF_CODE))
+
+    def inputs(self, fields: Batch, moves: Tensor) -> Batch:
+        return _inputs(fields["tokens"], moves, self.index_of_code)
+
+    def collate_tensors(self, fields: Batch) -> Batch:
+        return _batch(fields, legal_moves(view_of(fields["tokens"], self.tables), self.tables), self.index_of_code)
 
     def embed(self, tokens: Tensor) -> Tensor:
         """[B, 73] tokens to [B, 75, width], in the published order."""
@@ -111,7 +149,7 @@ class Chessformer(Family):
             self.halfmoves(tokens[:, fen_tokens.HALFMOVES, None]),
             self.fullmoves(tokens[:, fen_tokens.FULLMOVES, None]),
             self.repetitions(tokens[:, fen_tokens.REPETITIONS, None]),
-            self.readers.weight.expand(len(tokens), -1, -1),
+            self.readers.weight.expand(tokens.shape[0], -1, -1),
         ]
         return torch.cat(parts, 1)
 
@@ -122,7 +160,8 @@ class Chessformer(Family):
 
     def forward(self, batch: Batch) -> dict[str, Term]:
         logits, value = self._outputs(batch)
-        action, has_action = batch["action"], batch["has_action"]
+        action = batch["action"]
+        has_action = batch["has_action"]
         illegal = (logits.softmax(1) * ~batch["legal"]).sum(1)
         return {
             "action_loss": Term(functional.cross_entropy(logits, action, reduction="none"), has_action, 1),

@@ -1,8 +1,8 @@
 """The board encoder that "Training GPT-2 on Stockfish Games" proposes under "Straightforward Improvements".
 
-Each of 64 tokens is a piece kind plus encodings of its colour, rank and file, and plus the meta information, which
-all of them share. A pooling token is read by a head over Leela Chess Zero's 1,858 moves. Those are the mover's
-moves up the board, so the board is seen from the mover's side too.
+Each of the 64 square tokens is the sum of embeddings for its piece kind, colour, rank and file. The turn, castling
+rights, en passant file and move counters (the "meta" information) are added to every token. A pooling token feeds a
+head over Leela Chess Zero's list of 1,858 moves. That list is from the view of the side to move, and so is the board.
 """
 
 from dataclasses import dataclass
@@ -20,10 +20,20 @@ from chessmill.board.position import FLIP_RANKS, KING, NO_SQUARE
 from chessmill.dataset.encodings import fen_tokens
 from chessmill.dataset.encodings.board import BoardEncoding
 from chessmill.dataset.features import positions_of
+from chessmill.dataset.tensors.legal import legal_moves
+from chessmill.dataset.tensors.tables import BoardTables
+from chessmill.dataset.tensors.view import own_moves, view_of
 from chessmill.models.family import Attention, Batch, Family, MoveScores, Term, Token
-from chessmill.models.transformer import EMBEDDING_SCALE, Block, TransformerConfig, attention_weights, read_out
+from chessmill.models.transformer import (
+    EMBEDDING_SCALE,
+    Block,
+    TransformerConfig,
+    attention_weights,
+    blocks_cost,
+    read_out,
+)
 
-# By origin and target, then the promotions. A promotion to a knight is the plain move.
+# Moves are ordered by origin and target, and the promotions follow. A promotion to a knight counts as the plain move.
 _PAIRS = [uci for uci in CODE_OF_UCI if len(uci) == 4]
 VOCABULARY = (
     *_PAIRS,
@@ -35,9 +45,11 @@ _INDEX_OF_CODE[[CODE_OF_UCI[uci] for uci in VOCABULARY]] = np.arange(len(VOCABUL
 _INDEX_OF_CODE[[CODE_OF_UCI[uci[:4] + "n"] for uci in VOCABULARY[len(_PAIRS) :]]] = [
     _PAIRS.index(uci[:4]) for uci in VOCABULARY[len(_PAIRS) :]
 ]
-# How many values each has: the turn, the castling rights together, the en passant file or none, and the counters.
+# The number of values of the turn, the four castling rights together, the en passant file or none, and each counter.
 _META_SIZES = (2, 16, 9, fen_tokens.MAX_HALFMOVES + 1, fen_tokens.MAX_FULLMOVES)
-_META_STARTS = np.cumsum([0, *_META_SIZES[:-1]])
+_META_STARTS = [sum(_META_SIZES[:field]) for field in range(len(_META_SIZES))]
+_NO_FILE = 8
+_HOST_TABLES = BoardTables()  # for `collate`, as the network's own tables move to its device
 
 
 @dataclass
@@ -52,61 +64,82 @@ class ClsEncoderConfig(TransformerConfig):
     }
 
 
-def _meta(tokens: Array) -> Array:
-    """[B, 5] rows of the table of meta encodings. The mover's castling rights come first."""
-    white, rights, en_passant = (tokens[:, at] for at in (fen_tokens.TURN, fen_tokens.CASTLING, fen_tokens.EN_PASSANT))
-    fields = [
-        white,
-        np.where(white, rights @ [1, 2, 4, 8], rights @ [4, 8, 1, 2]),
-        np.where(en_passant == NO_SQUARE, 8, en_passant % 8),
+def _inputs(tokens: Tensor, moves: Tensor, tables: BoardTables, index_of_code: Tensor) -> Batch:
+    """What `score_moves` reads."""
+    view = view_of(tokens, tables)
+    tokens = tokens.long()
+    meta = [
+        tokens[:, fen_tokens.TURN],
+        view.castling[:, 0] + 2 * view.castling[:, 1] + 4 * view.castling[:, 2] + 8 * view.castling[:, 3],
+        torch.where(view.en_passant == NO_SQUARE, _NO_FILE, view.en_passant % 8),
         tokens[:, fen_tokens.HALFMOVES],
         tokens[:, fen_tokens.FULLMOVES],
     ]
-    return np.asarray(np.stack(fields, 1) + _META_STARTS)
+    is_enemy = (view.pieces > KING).long()
+    return {
+        "kinds": view.pieces - KING * is_enemy,  # [B, 64]
+        "colours": (view.pieces > 0).long() + is_enemy,  # [B, 64]
+        "meta": torch.stack([value + start for value, start in zip(meta, _META_STARTS, strict=True)], 1),  # [B, 5]
+        "flip": view.is_black.long() * FLIP_RANKS,  # [B]: a square xor this is that square seen from the side to move
+        "moves": moves,  # [B, M]
+        "move_indices": index_of_code[own_moves(moves, view, tables)],  # [B, M]
+    }
+
+
+def _batch(fields: Batch, moves: Tensor, tables: BoardTables, index_of_code: Tensor) -> Batch:
+    """The inputs and the training target, which is the played move, or else the best one."""
+    inputs = _inputs(fields["tokens"], moves, tables, index_of_code)
+    label = torch.where(fields["played"] > 0, fields["played"], fields["best"])
+    flip = inputs["flip"]
+    return inputs | {"action": index_of_code[label ^ (flip | flip << 6)], "has_action": label > 0}
 
 
 class ClsEncoder(Family):
+    """Predicts the played move. It has no value head."""
+
     config_class = ClsEncoderConfig
     encoding_class = BoardEncoding
+    index_of_code: Tensor  # each move code's place in VOCABULARY
 
     def __init__(self, config: ClsEncoderConfig, encoding: BoardEncoding) -> None:
         super().__init__(config, encoding)
         layers, width, _, _ = config.shape
-        self.kind = nn.Embedding(KING + 1, width)  # X for an empty square, then P, N, B, R, Q and K
-        self.colour = nn.Embedding(3, width)  # nobody's, the mover's, the opponent's
-        self.rank, self.file, self.pooling = nn.Embedding(8, width), nn.Embedding(8, width), nn.Embedding(1, width)
+        self.kind = nn.Embedding(KING + 1, width)  # empty, then pawn to king
+        self.colour = nn.Embedding(3, width)  # empty, the side to move, the opponent
+        self.rank = nn.Embedding(8, width)
+        self.file = nn.Embedding(8, width)
+        self.pooling = nn.Embedding(1, width)
         for table in self.parameters():
             nn.init.normal_(table, std=EMBEDDING_SCALE)
         self.meta = nn.Embedding(sum(_META_SIZES), width)
-        nn.init.zeros_(self.meta.weight)  # noise that all tokens share would drown what tells them apart
+        nn.init.zeros_(self.meta.weight)  # random values, added to every token, would hide the tokens' differences
         self.blocks = nn.ModuleList(Block(config) for _ in range(layers))
         self.norm = nn.RMSNorm(width, 1e-6)
         self.head = nn.Linear(width, len(VOCABULARY))
+        self.tables = BoardTables()
+        self.register_buffer("index_of_code", torch.tensor(_INDEX_OF_CODE), persistent=False)
+
+    @classmethod
+    def cost(cls, config: ClsEncoderConfig) -> float:
+        return blocks_cost(config, 1 + 64)
 
     def collate(self, records: Array) -> Batch:
-        tokens = records["tokens"]
-        black = tokens[:, fen_tokens.TURN, None] == 0
-        flip = black * FLIP_RANKS
-        pieces = np.take_along_axis(tokens, np.arange(64) ^ flip, 1).astype(np.int64)
-        moves = np.ascontiguousarray(legal_move_lists(positions_of(tokens))).view(np.int16)
-        label = np.where(records["played"], records["played"], records["best"])
-        arrays = {
-            "kinds": np.where(pieces > KING, pieces - KING, pieces),  # [B, 64]
-            "colours": (pieces > 0) * (1 + ((pieces > KING) != black)),  # [B, 64]
-            "meta": _meta(tokens),  # [B, 5]
-            "flip": flip[:, 0],  # [B]: xor with a square, to see it from the mover's side
-            "moves": moves,  # [B, M]
-            "move_indices": _INDEX_OF_CODE[moves ^ (flip | flip << 6)],  # [B, M]
-            "action": _INDEX_OF_CODE[label ^ (flip | flip << 6)[:, 0]],  # [B]: the played move, or else the best
-            "has_action": label > 0,
-        }
-        return {name: torch.from_numpy(array) for name, array in arrays.items()}
+        moves = np.ascontiguousarray(legal_move_lists(positions_of(records["tokens"]))).view(np.int16)
+        fields = {name: torch.from_numpy(records[name].copy()) for name in ("tokens", "played", "best")}
+        return _batch(fields, torch.from_numpy(moves), _HOST_TABLES, torch.from_numpy(_INDEX_OF_CODE))
+
+    def inputs(self, fields: Batch, moves: Tensor) -> Batch:
+        return _inputs(fields["tokens"], moves, self.tables, self.index_of_code)
+
+    def collate_tensors(self, fields: Batch) -> Batch:
+        moves = legal_moves(view_of(fields["tokens"], self.tables), self.tables)
+        return _batch(fields, moves, self.tables, self.index_of_code)
 
     def embed(self, batch: Batch) -> Tensor:
         """[B, 65, width]: the pooling token, then the squares."""
         places = (self.rank.weight[:, None] + self.file.weight).flatten(0, 1)
         squares = self.kind(batch["kinds"]) + self.colour(batch["colours"]) + places
-        tokens: Tensor = torch.cat([self.pooling.weight.expand(len(squares), -1, -1), squares], 1)
+        tokens: Tensor = torch.cat([self.pooling.weight.expand(squares.shape[0], -1, -1), squares], 1)
         meta: Tensor = self.meta(batch["meta"]).sum(1, keepdim=True)
         return tokens + meta
 
@@ -116,7 +149,9 @@ class ClsEncoder(Family):
         return logits
 
     def forward(self, batch: Batch) -> dict[str, Term]:
-        logits, action, has_action = self._logits(batch), batch["action"], batch["has_action"]
+        logits = self._logits(batch)
+        action = batch["action"]
+        has_action = batch["has_action"]
         return {
             "policy_loss": Term(functional.cross_entropy(logits, action, reduction="none"), has_action, 1),
             "accuracy": Term((logits.argmax(1) == action).float(), has_action, 0),
@@ -128,6 +163,7 @@ class ClsEncoder(Family):
         return MoveScores(batch["moves"], legal, None, 1 - (legal.logsumexp(1) - logits.logsumexp(1)).exp())
 
     def attention(self, batch: Batch) -> Attention | None:
-        weights, squares = attention_weights(self, batch), [own ^ int(batch["flip"][0]) for own in range(64)]
+        weights = attention_weights(self, batch)
+        squares = [own ^ int(batch["flip"][0]) for own in range(64)]
         tokens = [Token("[CLS]"), *(Token(chess.SQUARE_NAMES[square], (square,)) for square in squares)]
         return None if weights is None else Attention(weights, tokens)

@@ -1,4 +1,8 @@
-"""The seam for model families: a network, its loss, and a way to score moves."""
+"""The interface that every architecture implements: a network, its loss, and a way to score moves.
+
+The code calls an architecture a `Family`, because one class covers a range of sizes. The training loop, evaluation and
+the players use networks only through this class. docs/how-to/own-architecture.md shows how to write one.
+"""
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
@@ -16,7 +20,7 @@ Batch: TypeAlias = dict[str, Tensor]
 
 
 class Term(NamedTuple):
-    """One part of a loss, or with weight 0 a measure that is only reported. B is the batch's rows."""
+    """One term of a loss, for each of a batch's B rows. A term with weight 0 is a metric that is only reported."""
 
     values: Tensor  # [B], finite
     known: Tensor  # bool [B]: which rows have the label that this term needs
@@ -24,28 +28,32 @@ class Term(NamedTuple):
 
 
 class MoveScores(NamedTuple):
+    """A network's answer for B positions, each with up to M legal moves."""
+
     moves: Tensor  # [B, M]: the codes of the legal moves, padded with 0
     logits: Tensor  # [B, M]: -inf for padding
-    value: Tensor | None  # [B]: the mover's expected result, from -1 to 1
-    illegal: Tensor | None = None  # [B]: the probability that illegal moves had, if the network scores any
+    value: Tensor | None  # [B]: the expected result for the side to move, from -1 to 1
+    illegal: Tensor | None = None  # [B]: the total probability of illegal moves, if the network scores any
 
 
 class Token(NamedTuple):
-    """One position of a network's input sequence."""
+    """A label for one element of a network's input sequence, which the app's attention view shows."""
 
     text: str
-    squares: tuple[int, ...] = ()  # those that it describes, a1 being 0
-    is_meta: bool = False  # it gives the turn, castling, en passant or a counter
+    squares: tuple[int, ...] = ()  # the squares that it describes; a1 is 0
+    is_meta: bool = False  # whether it gives the turn, castling rights, the en passant square or a move counter
 
 
 class Attention(NamedTuple):
-    weights: Tensor  # [layers that attend, heads, T, T]: each query's row sums to 1
+    """A network's attention weights in one position."""
+
+    weights: Tensor  # [attention layers, heads, T, T]: each query's row sums to 1
     tokens: list[Token]  # T of them
 
 
 @dataclass
 class FamilyConfig:
-    """The `model` settings. `size` names a preset, which fills every field that is left at None."""
+    """The `model` settings. `size` names a preset in `sizes`, which fills every field that is left at None."""
 
     sizes: ClassVar[Mapping[str, Mapping[str, Any]]]
 
@@ -59,69 +67,147 @@ class FamilyConfig:
 
 
 class Family(nn.Module, ABC):
-    """A subclass, and a file in `conf/model/` that names it, are all that a new kind of model needs."""
+    """An architecture. A new one needs only a subclass, and a file in `conf/model/` that names it.
+
+    A subclass sets `config_class` and `encoding_class`, and implements `collate`, `forward` and `score_moves`.
+    The other methods are optional.
+
+    Args:
+        config: The `model` settings, as an instance of `config_class`.
+        encoding: What turns dataset rows into this network's records, as an instance of `encoding_class`.
+
+    Raises:
+        ConfigError: If the encoding is of another class.
+    """
 
     config_class: ClassVar[type[FamilyConfig]]
     encoding_class: ClassVar[type[Encoding]]
     needs: ClassVar[tuple[str, ...]] = ()  # dataset columns that it cannot train without
-    writes_moves: ClassVar[bool] = False  # it has `write_moves`, and plays by that unless held to the legal moves
-    writing_temperature: ClassVar[float] = 0.0  # its player's own; 0 takes the likeliest token
+    writes_moves: ClassVar[bool] = False  # whether it plays by `write_moves`, unless restricted to legal moves
+    writing_temperature: ClassVar[float] = 0.0  # the default for `write_moves`; 0 takes the likeliest token
 
     def __init__(self, config: FamilyConfig, encoding: Encoding) -> None:
         super().__init__()
         self.check_encoding(encoding)
-        self.config, self.encoding = config, encoding
+        self.config = config
+        self.encoding = encoding
 
     @classmethod
     def check_encoding(cls, encoding: Encoding) -> None:
+        """Raise a `ConfigError` unless this architecture can read the encoding's records."""
         wanted = cls.encoding_class.__name__
         require(isinstance(encoding, cls.encoding_class), f"{cls.__name__} needs a {wanted} as encoding._target_")
 
+    @classmethod
+    def cost(cls, config: Any) -> float | None:
+        """Estimate the floating-point operations that training takes per sample, forward and backward.
+
+        A dry run estimates the training time from this, and `train` decides whether compiling is worth the wait.
+
+        Args:
+            config: The `model` settings, as an instance of `config_class`.
+
+        Returns:
+            The estimate, or None if the architecture has none.
+        """
+        return None
+
     def initialise(self) -> None:
-        """Take the weights that training starts from, if they are not random. Loading a saved model skips this."""
+        """Load the weights that training starts from, if they are not random. Loading a saved model skips this."""
 
     def augment(self, records: Array, draws: Array) -> Array:
-        """A training batch's records, varied by one seeded draw from 0 up to 1 for each. By default, as they are."""
+        """Apply data augmentation to a training batch. The default changes nothing.
+
+        Args:
+            records: The encoding's records.
+            draws: One seeded random number from 0 up to 1 for each record. Use no other randomness, so that a
+                resumed run equals an unbroken one.
+
+        Returns:
+            The records to train on.
+        """
         return records
 
     @abstractmethod
     def collate(self, records: Array) -> Batch:
-        """The CPU tensors that the other two methods take, from the encoding's records."""
+        """Turn the encoding's records into the CPU tensors that `forward` and `score_moves` take."""
+
+    def augment_tensors(self, fields: Batch, draws: Tensor) -> Batch:
+        """Do what `augment` does, on the device. See `collate_tensors`."""
+        return fields
+
+    def collate_tensors(self, fields: Batch) -> Batch:
+        """Do what `collate` does with tensor operations, so that a CUDA GPU can build its own training batches.
+
+        The whole step is then compiled as one graph. So shapes must depend only on the number of rows, and nothing
+        here or in `forward` may read a tensor's values back to Python.
+
+        Args:
+            fields: One tensor on the device for each field of the encoding's records.
+
+        Returns:
+            A batch for `forward`.
+        """
+        raise NotImplementedError(f"{type(self).__name__} builds its batches on the host")
+
+    def inputs(self, fields: Batch, moves: Tensor) -> Batch:
+        """Build a batch for `score_moves` with only the operations that ONNX has, for export.
+
+        Args:
+            fields: One tensor for each field of the encoding's records that describes the position. Labels are absent.
+            moves: int64 [B, M], the codes of the moves to score. They need not be legal, and 0 stands for no move.
+
+        Returns:
+            A batch without training targets.
+        """
+        raise NotImplementedError(f"{type(self).__name__} builds its batches on the host")
+
+    @classmethod
+    def collates_tensors(cls) -> bool:
+        """Whether `collate_tensors` and `augment_tensors` can stand in for `collate` and `augment`.
+
+        They cannot if a subclass overrides one of the host's methods and inherits its counterpart unchanged.
+        """
+
+        def definer(method: str) -> type:
+            return next(parent for parent in cls.__mro__ if method in vars(parent))
+
+        return all(issubclass(definer(f"{method}_tensors"), definer(method)) for method in ("collate", "augment"))
 
     @abstractmethod
     def forward(self, batch: Batch) -> dict[str, Term]:
-        """The loss, row by row, so that a batch's gradient is the same however it is divided."""
+        """Compute the loss terms, by name. Each is per row, so the gradient is the same however a batch is split."""
 
     @abstractmethod
     def score_moves(self, batch: Batch) -> MoveScores:
-        """The policy over the legal moves, and the value if the family has one."""
+        """Compute the policy over the legal moves, and the value if the architecture has one."""
 
     def write_moves(self, batch: Batch, temperature: float, generator: Generator) -> list[str]:
-        """What the network writes as each row's move, with nothing to hold it to the rules. `generator` is a CPU's."""
+        """Generate each row's move as text, which may be illegal. `generator` is on the CPU."""
         raise NotImplementedError(f"{type(self).__name__} does not write its moves")
 
     def attention(self, batch: Batch) -> Attention | None:
-        """Where the network looks in a batch of one row, or None if it has no attention."""
+        """The attention weights for a batch of one row, or None if the network has no attention."""
         return None
 
     @property
     def stored(self) -> nn.Module:
-        """The module whose names the weights are saved under. It must hold them all."""
+        """The module whose parameter names are used in the saved file. It must contain all the weights."""
         return self
 
     def save_companions(self, folder: Path) -> None:
-        """Write the files with which another library opens the model. A `config.json` is merged with chessmill's."""
+        """Write the files that another library needs to open the model. A `config.json` is merged with chessmill's."""
 
     def compiled_parts(self) -> list[nn.Module]:
-        """The modules that `train.compile` compiles: by default, those in `blocks`."""
+        """The modules to compile when batches come from `collate`. The default is each module in `blocks`."""
         blocks = dict(self.named_children()).get("blocks")
         return [] if blocks is None else list(blocks.children())
 
     def transposed_matrices(self) -> list[Tensor]:
-        """Those of `hidden_matrices` that are [inputs, outputs], unlike a linear layer's."""
+        """The `hidden_matrices` that are stored as [inputs, outputs], which is the transpose of a linear layer's."""
         return []
 
     def hidden_matrices(self) -> list[Tensor]:
-        """The weights that Muon may train: by default, the linear layers below `blocks`."""
+        """The weights that the Muon optimiser may train. The default is the linear layers inside `blocks`."""
         layers = (layer for name, layer in self.named_modules() if name.startswith("blocks."))
         return [layer.weight for layer in layers if isinstance(layer, nn.Linear)]

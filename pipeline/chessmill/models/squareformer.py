@@ -1,8 +1,8 @@
-"""Squareformer: a transformer over the 64 squares, seen from the mover's side.
+"""Squareformer, the default architecture: a transformer over the 64 squares, seen from the side to move.
 
-Each square starts with what it holds and sees (`dataset.geometry`). A block lets it hear from the squares that it
-attacks, sees or touches, and in some blocks from all others by attention.
-A move is scored from its origin and its target.
+Each square's token starts from what the square holds and sees (`dataset.geometry`). In every block a square receives
+messages from the squares that it attacks, sees or touches, and in some blocks from all squares through attention.
+A move's logit is the dot product of its origin's and its target's outputs.
 """
 
 from dataclasses import dataclass
@@ -16,24 +16,35 @@ from torch.nn import functional
 from chessmill.board.jit import Array
 from chessmill.board.movegen import legal_move_lists
 from chessmill.board.position import FLIP_RANKS, QUEEN
-from chessmill.board.scores import MATE, MAX_CP, NO_SCORE, win_probability
 from chessmill.dataset import geometry
 from chessmill.dataset.encodings import fen_tokens
-from chessmill.dataset.encodings.board import NO_OUTCOME, BoardEncoding
+from chessmill.dataset.encodings.board import BoardEncoding
 from chessmill.dataset.features import mirrored, positions_of, scores_of_moves
+from chessmill.dataset.tensors import records as tensor_records
+from chessmill.dataset.tensors.legal import legal_moves
+from chessmill.dataset.tensors.planes import describe
+from chessmill.dataset.tensors.tables import BoardTables
+from chessmill.dataset.tensors.view import own_moves, view_of
 from chessmill.errors import require, require_at_least
 from chessmill.models.family import Attention, Batch, Family, MoveScores, Term, Token
-from chessmill.models.transformer import SelfAttention, TransformerConfig, attention_weights
+from chessmill.models.targets import board_targets
+from chessmill.models.transformer import (
+    TRAINING_OPERATIONS,
+    SelfAttention,
+    TransformerConfig,
+    attention_cost,
+    attention_weights,
+)
 
-_RELATION_SCALE = 0.5  # a square has about four others in a relation, and hears their sum
-
-# Win probability is flat once a game is won, which would leave the network no reason to finish it.
-_MATE_BONUS = 0.4  # for a mate in one; divided by the moves for a longer one
-_BONUS_A_CENTIPAWN, _BONUS_CENTIPAWNS = 1e-4, 2000
+_RELATION_SCALE = 0.5  # a square receives the sum of about four messages per relation
+_MIRRORED_SHARE = 0.5
+_PAIRS = 64 * 64  # a move's code is promotion * _PAIRS + target * 64 + origin
 
 
 @dataclass
 class SquareformerConfig(TransformerConfig):
+    """The `model` settings of a squareformer."""
+
     sizes = {  # noqa: RUF012
         size: dict(
             zip(("layers", "width", "heads", "feed_forward", "relation_width", "attention_every"), shape, strict=True)
@@ -47,9 +58,9 @@ class SquareformerConfig(TransformerConfig):
         }.items()
     }
 
-    relation_width: int | None = None  # how much a square tells those that it stands in a relation to; 0 for nothing
-    attention_every: int | None = None  # blocks; attention is the dearest part of one on a CPU
-    sight: bool = True  # read what each square sees, pins and king zones too, and not only pieces and attacks
+    relation_width: int | None = None  # the width of the messages between related squares; 0 turns them off
+    attention_every: int | None = None  # 3 gives attention to every third block
+    sight: bool = True  # add input planes for lines of sight, pins and king zones to those for pieces and attacks
     mirror: bool = True  # in training, swap left and right in half of the positions where nobody can castle
     target_temperature: float = 0.04  # of the softmax over the scored moves' win probabilities
     played_weight: float = 0.1  # the played move's share of the policy target, where there is a label too
@@ -63,39 +74,18 @@ class SquareformerConfig(TransformerConfig):
         require_at_least(1, "model", attention_every=self.attention_every)
 
 
-def _worth(scores: Array) -> Array:
-    """Win probability, plus a little for material and a quick mate."""
-    wide = scores.astype(np.float32)
-    mate = np.where(np.abs(wide) > MAX_CP, np.sign(wide) / np.maximum(MATE - np.abs(wide), 1), 0)
-    material = np.clip(wide, -_BONUS_CENTIPAWNS, _BONUS_CENTIPAWNS)
-    return np.asarray(win_probability(scores) + _MATE_BONUS * mate + _BONUS_A_CENTIPAWN * material)
-
-
-def _policy_target(records: Array, moves: Array, config: SquareformerConfig) -> Array:
-    """[B, M] over `moves`: the label's distribution mixed with the played move; all 0 if a row has neither."""
-    scores = scores_of_moves(moves, *(np.ascontiguousarray(records[name]) for name in ("scored_moves", "scores")))
-    worth = np.where(scores == NO_SCORE, -np.inf, _worth(scores))
-    has_scores = (scores != NO_SCORE).any(1, keepdims=True)
-    soft = np.exp((worth - np.where(has_scores, worth.max(1, keepdims=True), 0)) / config.target_temperature)
-    best, played = ((moves == records[name][:, None]) & (moves > 0) for name in ("best", "played"))
-    label = np.where(has_scores, soft / np.maximum(soft.sum(1, keepdims=True), 1), best)
-    has_label, has_played = label.any(1, keepdims=True), played.any(1, keepdims=True)
-    share = np.where(has_label, config.played_weight * has_played, 1)
-    return np.asarray((1 - share) * label + share * played, np.float32)
-
-
 class _Relations(nn.Module):
-    """Like attention heads whose weights the rules of chess give, one for each relation."""
+    """Passes messages between related squares. It is like attention with one head per relation and fixed weights."""
 
-    def __init__(self, width: int, each: int) -> None:
+    def __init__(self, width: int, message_width: int) -> None:
         super().__init__()
-        self.say = nn.Linear(width, each, bias=False)
-        self.hear = nn.Linear(geometry.RELATIONS * each, width, bias=False)
+        self.say = nn.Linear(width, message_width, bias=False)
+        self.hear = nn.Linear(geometry.RELATIONS * message_width, width, bias=False)
 
     def forward(self, squares: Tensor, relations: Tensor) -> Tensor:
-        """[B * 64, width] to the same shape, by `relations` [B, 64 * RELATIONS, 64]."""
+        """Map [B * 64, width] to the same shape, along `relations` [B, 64 * RELATIONS, 64]."""
         said = _RELATION_SCALE * self.say(squares).unflatten(0, (-1, 64))
-        heard: Tensor = self.hear((relations @ said).view(len(squares), -1))
+        heard: Tensor = self.hear((relations @ said).view(-1, self.hear.in_features))
         return heard
 
 
@@ -108,11 +98,12 @@ class _Block(nn.Module):
         self.feed_forward_norm = nn.LayerNorm(width)
         self.relations = _Relations(width, config.relation_width) if config.relation_width else None
         self.attention = SelfAttention(width, heads) if attends else None
-        self.up, self.down = nn.Linear(width, feed_forward, bias=False), nn.Linear(feed_forward, width, bias=False)
+        self.up = nn.Linear(width, feed_forward, bias=False)
+        self.down = nn.Linear(feed_forward, width, bias=False)
         self.dropout = nn.Dropout(config.dropout)
 
     def forward(self, squares: Tensor, relations: Tensor) -> Tensor:
-        """[B * 64, width] to the same shape. With three axes, the gradient of the ReLU would cost two copies."""
+        """Map [B * 64, width] to the same shape. With three axes, the ReLU's gradient would need two more copies."""
         normed = self.mixing_norm(squares)
         if self.relations is not None:
             squares = squares + self.dropout(self.relations(normed, relations))
@@ -123,76 +114,106 @@ class _Block(nn.Module):
         return output
 
 
-def _floats(counts: Tensor, dtype: torch.dtype = torch.float32) -> Tensor:
-    """On a CPU, NumPy converts bytes several times as fast as torch."""
-    return (torch.from_numpy(counts.numpy().astype(np.float32)) if counts.is_cpu else counts).to(dtype)
-
-
-def _at(squares: Tensor, indices: Tensor) -> Tensor:
-    """[B, 64, width] at the squares [B, M], as [B, M, width]."""
-    flat = indices + 64 * torch.arange(len(indices), device=indices.device)[:, None]
-    return squares.flatten(0, 1).index_select(0, flat.flatten()).view(*indices.shape, squares.shape[2])
-
-
 class Squareformer(Family):
+    """Predicts a policy over the legal moves, and the expected result."""
+
     config_class = SquareformerConfig
     encoding_class = BoardEncoding
     config: SquareformerConfig
 
     def __init__(self, config: SquareformerConfig, encoding: BoardEncoding) -> None:
         super().__init__(config, encoding)
-        (layers, width, _, _), every = config.shape, config.attention_every or 1
+        layers, width, _, _ = config.shape
+        every = config.attention_every or 1
+        self.tables = BoardTables()
         self.planes = nn.Linear(geometry.PLANES if config.sight else geometry.BASIC_PLANES, width)
         self.squares = nn.Parameter(0.1 * torch.randn(64, width))
         self.blocks = nn.ModuleList(_Block(config, number % every == 0) for number in range(1, layers + 1))
         self.norm = nn.LayerNorm(width)
-        self.origin, self.target = nn.Linear(width, width), nn.Linear(width, width)
+        self.origin = nn.Linear(width, width)
+        self.target = nn.Linear(width, width)
         self.promotion = nn.Linear(width, QUEEN + 1)  # read on the target square, by promotion kind
         self.value = nn.Sequential(nn.Linear(width, width), nn.GELU(), nn.Linear(width, 1))
 
+    @classmethod
+    def cost(cls, config: SquareformerConfig) -> float:
+        layers, width, _, feed_forward = config.shape
+        messages = (config.relation_width or 0) * (width + geometry.RELATIONS * (64 + width))
+        attention = layers // (config.attention_every or 1) * attention_cost(width, 64)
+        ends = width * ((geometry.PLANES if config.sight else geometry.BASIC_PLANES) + 2 * width + 64)
+        return TRAINING_OPERATIONS * 64 * (layers * (messages + 2 * width * feed_forward) + attention + ends)
+
     def augment(self, records: Array, draws: Array) -> Array:
-        return mirrored(records, draws < 0.5) if self.config.mirror else records
+        return mirrored(records, draws < _MIRRORED_SHARE) if self.config.mirror else records
+
+    def augment_tensors(self, fields: Batch, draws: Tensor) -> Batch:
+        return tensor_records.mirrored(fields, draws < _MIRRORED_SHARE) if self.config.mirror else fields
+
+    def _read_planes(self, planes: Tensor, relations: Tensor) -> Batch:
+        """The planes and relations that the settings ask for."""
+        return {
+            "planes": planes[:, :, : self.planes.in_features],  # [B, 64, planes]
+            "relations": relations if self.config.relation_width else relations[:, :0],  # [B, 64, RELATIONS, 64]
+        }
+
+    def _targets(self, labels: Batch, moves: Tensor, scores: Tensor) -> Batch:
+        return board_targets(labels, moves, scores, self.config.target_temperature, self.config.played_weight)
 
     def collate(self, records: Array) -> Batch:
         positions = positions_of(records["tokens"])
         planes, relations = geometry.describe(geometry.from_movers_side(positions))
         flip = (records["tokens"][:, fen_tokens.TURN] == 0) * FLIP_RANKS
         moves = np.ascontiguousarray(legal_move_lists(positions)).view(np.int16)
-        has_score, has_outcome = records["score"] != NO_SCORE, records["outcome"] != NO_OUTCOME
-        expected = np.where(has_score, win_probability(records["score"]), has_outcome * (records["outcome"] / 2 + 0.5))
-        arrays = {
-            "planes": planes[:, :, : self.planes.in_features],  # [B, 64, planes]
-            "relations": relations if self.config.relation_width else relations[:, :0],  # [B, 64, RELATIONS, 64]
-            "moves": moves,  # [B, M]
-            "own_moves": moves ^ (flip | flip << 6)[:, None],  # [B, M]: from the mover's side
-            "flip": flip,  # [B]: xor with a square, to see it from the mover's side
-            "policy": _policy_target(records, moves, self.config),  # [B, M]
-            "expected": expected.astype(np.float32),  # [B]: the label's win probability, or else the result
-            "has_expected": has_score | has_outcome,
+        scores = scores_of_moves(moves, *(np.ascontiguousarray(records[name]) for name in ("scored_moves", "scores")))
+        labels = {name: torch.from_numpy(records[name].copy()) for name in ("played", "best", "score", "outcome")}
+        return {
+            **self._read_planes(torch.from_numpy(planes), torch.from_numpy(relations)),
+            "moves": torch.from_numpy(moves),  # [B, M]
+            "own_moves": torch.from_numpy(moves ^ (flip | flip << 6)[:, None]),  # [B, M]: seen from the side to move
+            "flip": torch.from_numpy(flip),  # [B]: a square xor this is that square seen from the side to move
+            **self._targets(labels, torch.from_numpy(moves), torch.from_numpy(scores)),
         }
-        return {name: torch.from_numpy(array) for name, array in arrays.items()}
+
+    def inputs(self, fields: Batch, moves: Tensor) -> Batch:
+        view = view_of(fields["tokens"], self.tables)
+        return {
+            **self._read_planes(*describe(view, self.tables)),
+            "moves": moves,
+            "own_moves": own_moves(moves, view, self.tables),
+            "flip": view.is_black.long() * FLIP_RANKS,
+        }
+
+    def collate_tensors(self, fields: Batch) -> Batch:
+        moves = legal_moves(view_of(fields["tokens"], self.tables), self.tables)
+        scores = tensor_records.scores_of_moves(moves, fields["scored_moves"], fields["scores"])
+        return self.inputs(fields, moves) | self._targets(fields, moves, scores)
 
     def _start(self, batch: Batch) -> Tensor:
-        """What each square starts with besides its planes, as [64, width] or [B, 64, width]."""
+        """What is added to each square's planes before the first block, as [64, width] or [B, 64, width]."""
         return self.squares
 
     def _for_policy(self, squares: Tensor, batch: Batch) -> Tensor:
-        """The last block's squares [B, 64, width], as the policy head alone reads them."""
+        """A hook to change the last block's output [B, 64, width] for the policy head only."""
         return squares
 
     def _outputs(self, batch: Batch) -> tuple[Tensor, Tensor]:
-        """The logits of the legal moves [B, M], and of the expected result [B]."""
-        squares = self.planes(_floats(batch["planes"]))
-        relations = _floats(batch["relations"], squares.dtype).flatten(1, 2)
+        """The logits of the batch's moves [B, M], and of the expected result [B]."""
+        squares = self.planes(batch["planes"].to(self.planes.weight.dtype))
+        relations = batch["relations"].to(squares.dtype).flatten(1, 2)
         squares = (squares + self._start(batch)).flatten(0, 1)  # in float32 from here, also under mixed precision
         for block in self.blocks:
             squares = block(squares, relations)
-        squares, moves = self.norm(squares).unflatten(0, (-1, 64)), batch["own_moves"]
+        squares = self.norm(squares).unflatten(0, (-1, 64))
         read = self._for_policy(squares, batch)
-        origins, targets = _at(read, moves & 63), _at(read, moves >> 6 & 63)
-        logits = (self.origin(origins) * self.target(targets)).sum(2) * squares.shape[-1] ** -0.5
-        logits = logits + self.promotion(targets).gather(2, moves[:, :, None] >> 12)[:, :, 0]
-        return logits.float().masked_fill(batch["moves"] == 0, -torch.inf), self.value(squares.mean(1))[:, 0].float()
+
+        # Scoring all 64 * 64 pairs of squares costs no more than scoring one position's moves, and has a fixed shape.
+        moves = batch["own_moves"]
+        pair = moves % _PAIRS  # target * 64 + origin
+        pairs = (self.target(read) @ self.origin(read).mT).flatten(1)
+        promotions = self.promotion(read).flatten(1)
+        logits = pairs.gather(1, pair).float() * squares.shape[-1] ** -0.5
+        logits = logits + promotions.gather(1, pair // 64 * self.promotion.out_features + moves // _PAIRS)
+        return logits.masked_fill(batch["moves"] == 0, -torch.inf), self.value(squares.mean(1))[:, 0].float()
 
     def forward(self, batch: Batch) -> dict[str, Term]:
         logits, value = self._outputs(batch)
@@ -211,6 +232,7 @@ class Squareformer(Family):
         return MoveScores(batch["moves"], logits, 2 * value.sigmoid() - 1)
 
     def attention(self, batch: Batch) -> Attention | None:
-        weights, squares = attention_weights(self, batch), [own ^ int(batch["flip"][0]) for own in range(64)]
+        weights = attention_weights(self, batch)
+        squares = [own ^ int(batch["flip"][0]) for own in range(64)]
         tokens = [Token(chess.SQUARE_NAMES[square], (square,)) for square in squares]
         return None if weights is None else Attention(weights, tokens)

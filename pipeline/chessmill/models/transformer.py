@@ -1,4 +1,4 @@
-"""The settings and layers that the transformer families share."""
+"""The settings and layers that the transformer architectures share."""
 
 from dataclasses import dataclass
 
@@ -10,15 +10,18 @@ from chessmill.errors import require, require_at_least
 from chessmill.models.family import Batch, Family, FamilyConfig
 
 EMBEDDING_SCALE = 0.02  # the standard deviation that embeddings start with
+TRAINING_OPERATIONS = 6  # per multiply-add of the forward pass: two there, and four in the backward pass
 _ALL = slice(None)
 
 
 @dataclass
 class TransformerConfig(FamilyConfig):
+    """The shape of a transformer. `size` fills the fields that are left at None."""
+
     layers: int | None = None
     width: int | None = None
     heads: int | None = None
-    feed_forward: int | None = None  # the hidden width of each block's second half
+    feed_forward: int | None = None  # the hidden width of each block's feed-forward layer
     dropout: float = 0.0
 
     def __post_init__(self) -> None:
@@ -34,7 +37,22 @@ class TransformerConfig(FamilyConfig):
         return self.layers or 0, self.width or 0, self.heads or 0, self.feed_forward or 0
 
 
+def attention_cost(width: int, tokens: int) -> int:
+    """The multiply-adds per token in the forward pass of one `SelfAttention`."""
+    return 4 * width * width + 2 * tokens * width
+
+
+def blocks_cost(config: TransformerConfig, tokens: int) -> float:
+    """The training operations per sample of a stack of `Block`s of which only a few output tokens are read."""
+    layers, width, _, feed_forward = config.shape
+    keys_and_values = 2 * width * width  # all that the last block computes for the other tokens
+    per_token = (layers - 1) * (attention_cost(width, tokens) + 3 * width * feed_forward) + keys_and_values
+    return TRAINING_OPERATIONS * tokens * per_token
+
+
 class SelfAttention(nn.Module):
+    """Multi-head attention in which every token attends to every other."""
+
     def __init__(self, width: int, heads: int) -> None:
         super().__init__()
         self.heads = heads
@@ -45,16 +63,25 @@ class SelfAttention(nn.Module):
         return projected
 
     def weights(self, tokens: Tensor) -> Tensor:
-        """[B, heads, T, T], which `forward` leaves to the fused kernel."""
-        query, key = self._by_head(self.query, tokens), self._by_head(self.key, tokens)
-        return torch.softmax(query @ key.mT * query.shape[-1] ** -0.5, -1)
+        """The attention weights [B, heads, T, T], which `forward` does not return."""
+        return _weights(self._by_head(self.query, tokens), self._by_head(self.key, tokens))
 
     def forward(self, tokens: Tensor, read: slice = _ALL) -> Tensor:
-        """[B, T, width] to the same shape, or to just the tokens that are `read`."""
+        """Map [B, T, width] to the same shape, or to only the tokens that `read` selects."""
         query = self._by_head(self.query, tokens[:, read])
-        key, value = self._by_head(self.key, tokens), self._by_head(self.value, tokens)
-        output: Tensor = self.out(functional.scaled_dot_product_attention(query, key, value).transpose(1, 2).flatten(2))
+        key = self._by_head(self.key, tokens)
+        value = self._by_head(self.value, tokens)
+        if query.is_cpu and query.dtype == torch.bfloat16:
+            # For so few tokens, torch's fused CPU kernel is several times slower in bfloat16 than the plain products.
+            mixed = _weights(query, key) @ value
+        else:
+            mixed = functional.scaled_dot_product_attention(query, key, value)
+        output: Tensor = self.out(mixed.transpose(1, 2).flatten(2))
         return output
+
+
+def _weights(query: Tensor, key: Tensor) -> Tensor:
+    return torch.softmax((query * query.shape[-1] ** -0.5) @ key.mT, -1)
 
 
 class Block(nn.Module):
@@ -80,14 +107,14 @@ class Block(nn.Module):
 
 
 def read_out(blocks: nn.ModuleList, tokens: Tensor, read: slice) -> Tensor:
-    """The tokens that are `read`, after the blocks. The last block computes no others."""
+    """Run the blocks and return the tokens that `read` selects. The last block computes only those."""
     for number, block in enumerate(blocks, 1):
         tokens = block(tokens, read if number == len(blocks) else _ALL)
     return tokens
 
 
 def attention_weights(network: Family, batch: Batch) -> Tensor | None:
-    """[layers, heads, T, T] of the `SelfAttention` layers as the first row is scored, or None if there are none."""
+    """The weights [layers, heads, T, T] of the `SelfAttention` layers for the first row, or None if there are none."""
     found: list[Tensor] = []
     layers = [layer for layer in network.modules() if isinstance(layer, SelfAttention)]
     hooks = [
