@@ -6,7 +6,7 @@ from chessmill import hints
 
 
 class ChessmillError(Exception):
-    """A fault whose message names the cause and, where there is one, the fix."""
+    """The base class. Its message names the cause and, where there is one, the fix."""
 
 
 class ConfigError(ChessmillError):
@@ -40,14 +40,20 @@ def require(condition: object, message: str) -> None:
 
 
 def require_extra(extra: str, user: str, *modules: str) -> None:
-    """Raise `ConfigError` if an extra that `user` needs is absent or too old, or one of its `modules` is not found."""
+    """Raise `ConfigError` if an optional extra is missing or too old.
+
+    Args:
+        extra: The extra's name in pyproject.toml.
+        user: The feature that needs it, as the message should name it.
+        *modules: Modules that must also be importable.
+    """
     wanted = hints.EXTRAS[extra]
     if hints.unmet(wanted) or not all(map(importlib.util.find_spec, modules)):
         raise ConfigError(f"{user} needs the {extra} extra; {hints.pip_hint(*wanted)}")
 
 
 def require_package(package: str, user: str) -> None:
-    """Likewise for a package that is in no extra, and is imported under its own name."""
+    """Raise `ConfigError` if the feature `user` needs a package that is not installed and belongs to no extra."""
     if importlib.util.find_spec(package) is None:
         raise ConfigError(f"{user} needs {package}; {hints.pip_hint(package)}")
 

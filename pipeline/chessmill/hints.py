@@ -1,7 +1,7 @@
-"""How to install what is missing. `chessmill doctor` and every error about a missing piece take their words from here.
+"""Advice on installing what is missing, shared by `chessmill doctor` and by error messages.
 
-An extra's hint names its packages and never chessmill, which is on no index: so it holds for a wheel that has since
-been deleted, a Git URL and a checkout alike, and changes nothing else in the environment.
+The hint for an extra names the extra's packages instead of `chessmill[extra]`. chessmill is on no package index, so
+only that form works for every kind of install: a wheel, a Git URL or a checkout.
 """
 
 import importlib.util
@@ -12,20 +12,23 @@ import sys
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-# As in pyproject.toml. A checkout's installed metadata will not do, as it is as old as the last `pip install`.
+# A copy of the extras in pyproject.toml. The installed metadata can be out of date in a checkout, so it is not used.
 EXTRAS = {
     "app": ("pydantic>=2.7", "starlette>=0.40", "uvicorn>=0.30"),
     "gpt2": ("tokenizers>=0.22", "transformers>=5"),
+    "onnx": ("onnx>=1.18", "onnxruntime>=1.22", "onnxscript>=0.5"),
 }
 
 
 @dataclass(frozen=True)
 class Program:
+    """An external program that chessmill runs, and how to install it."""
+
     name: str
-    page: str  # where its makers offer it
-    package: str
-    managers: tuple[str, ...]  # those that have the package
-    variable: str | None = None  # names a copy that lies elsewhere
+    page: str  # its official download page
+    package: str  # its name in the system's package managers
+    managers: tuple[str, ...]  # the package managers that have it
+    variable: str | None = None  # the environment variable that can give its path
 
     @property
     def hint(self) -> str:
@@ -71,7 +74,7 @@ def requirements() -> list[str]:
 
 
 def unmet(wanted: Iterable[str]) -> list[str]:
-    """The requirements that are absent, or of another version, as one that Colab comes with may be."""
+    """Return the requirements that are not installed, or are installed in a version that does not fit."""
     import importlib.metadata
 
     from packaging.requirements import Requirement

@@ -88,3 +88,26 @@ def test_a_choice_must_be_one_that_the_engine_lists():
         engine.configure(Style="very risky")
         with pytest.raises(EngineError, match="takes Solid or Very Risky"):
             engine.configure(Style="Riksy")
+
+
+def test_option_names_ignore_case():
+    with Engine([find_stockfish()]) as engine:
+        engine.configure(multipv=3, HASH=2)
+        engine.configure_if_declared(NNCacheSize=0)
+        assert len(engine.search("startpos", "depth 1").lines) == 3
+
+
+def test_an_info_line_may_give_its_fields_in_any_order(tmp_path):
+    lines = (
+        "info multipv 1 score cp 20 depth 4 pv e2e4",
+        "info multipv 2 depth 4 score mate 3 pv d2d4",
+        "bestmove e2e4",
+    )
+    with answering(tmp_path, *lines) as engine:
+        assert engine.search("startpos", "depth 4").lines == [Line("e2e4", 20, 4), Line("d2d4", MATE - 3, 4)]
+
+
+def test_an_engine_is_asked_to_quit_before_it_is_killed(tmp_path):
+    script = 'echo uciok; while read line; do [ "$line" = quit ] && touch cleaned-up && exit; done'
+    Engine(["sh", "-c", script], cwd=tmp_path).close()
+    assert (tmp_path / "cleaned-up").exists()

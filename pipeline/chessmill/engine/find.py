@@ -12,7 +12,11 @@ _EXTRA_FOLDERS = (os.path.dirname(sys.executable), "/usr/games", "/usr/local/gam
 
 
 def find_stockfish() -> str:
-    """The program that `CHESSMILL_STOCKFISH` names, or else the `stockfish` that is installed."""
+    """Return the path of the program that `CHESSMILL_STOCKFISH` names, or else of the installed `stockfish`.
+
+    Raises:
+        EngineError: There is no such program.
+    """
     named = os.environ.get("CHESSMILL_STOCKFISH")
     found = shutil.which(named or "stockfish", path=os.pathsep.join([*os.get_exec_path(), *_EXTRA_FOLDERS]))
     if found:

@@ -1,4 +1,7 @@
-"""A lock-step pipe to a UCI engine. It is several times cheaper than `chess.engine` on short searches."""
+"""A client for UCI engines that sends one search at a time and waits for its answer.
+
+On short searches it costs several times less than python-chess's `chess.engine`, which the tests use as its oracle.
+"""
 
 import functools
 import os
@@ -8,6 +11,7 @@ import subprocess
 import time
 from collections.abc import Sequence
 from contextlib import suppress
+from pathlib import Path
 from threading import Event
 from typing import NamedTuple, Self
 
@@ -15,25 +19,36 @@ from chessmill.board.scores import cp_score, mate_score
 from chessmill.errors import EngineError
 
 _SCORED_LINE = re.compile(r"\ninfo depth (\d+)\b.* score ((?:cp|mate) -?\d+)( [a-z]+bound|).* pv (\S+)")
+# The same four groups from a line whose fields come in any other order. It is slower, so it is tried second.
+_SCORED_LINE_IN_ANY_ORDER = re.compile(
+    r"\ninfo(?! string)(?=.* depth (\d+)|)(?=.* score ((?:cp|mate) -?\d+)( [a-z]+bound|)).* pv (\S+)"
+)
 _OPTION = re.compile(r"^option name (.+?) type \w+(?: default ?(.*?))?(?: (?:min|var) .*)?\r?$", re.MULTILINE)
 _RANGE = re.compile(r"^option name (.+?) type spin .*?min (-?\d+) max (-?\d+)", re.MULTILINE)
 _CHOICE = re.compile(r"^option name (.+?) type (?:check|combo .*?( var .*\S))", re.MULTILINE)
 _POLL_SECONDS = 0.05
+_QUIT_SECONDS = 1.0  # how long an engine gets to exit by itself before it is killed
+# Options whose default value names the engine's network. `chessmill uci` declares the second.
+_NETWORK_OPTIONS = ("EvalFile", "ModelChecksum")
 
 
 class Line(NamedTuple):
+    """The first move of one principal variation, and its score."""
+
     move: str  # in UCI
-    score: int  # for the mover, coded as in `board.scores`
+    score: int  # for the side to move, encoded as in `board.scores`
     depth: int
 
 
 class Search(NamedTuple):
+    """The result of one search."""
+
     best_move: str  # the move that the engine would play
-    lines: list[Line]  # its last exactly scored set of lines, best first
+    lines: list[Line]  # the last set of lines with exact scores, best first
 
 
 class Scored(NamedTuple):
-    """Lines as columns. An object for each would be a third of what annotation adds to the engine's time."""
+    """Several lines as parallel lists, which is much cheaper than one `Line` for each when labelling."""
 
     moves: Sequence[str]
     scores: list[int]
@@ -47,12 +62,18 @@ def _score(text: str) -> int:
 
 
 def last_exact_lines(text: str) -> Scored:
-    """The last set of lines that are all exact and of one depth. A node limit often ends on a bound."""
+    """Parse an engine's output, and return the last set of lines whose scores are all exact and of one depth.
+
+    A search with a node limit often ends in the middle of an iteration, with a score that is only a bound.
+    """
     marker = " multipv 1 " if " multipv 1 " in text else " score "
     chosen, end = Scored((), [], ()), len(text)
     while (at := text.rfind(marker, 0, end)) >= 0:
         start = text.rfind("\n", 0, at)
-        found, end = _SCORED_LINE.findall(text, start, end), start
+        found = _SCORED_LINE.findall(text, start, end) or [
+            (depth or "0", *rest) for depth, *rest in _SCORED_LINE_IN_ANY_ORDER.findall(text, start, end)
+        ]
+        end = start
         if found:
             depths, scores, bounds, moves = zip(*found, strict=True)
             exact = not any(bounds) and len(set(depths)) == 1
@@ -66,15 +87,21 @@ def last_exact_lines(text: str) -> Scored:
 class Engine:
     """A running UCI engine. Use it in a `with` block; it also ends when this process does.
 
-    An engine that says nothing for `patience` seconds is asked `isready`, which it must answer even
-    while it searches. After as long again it counts as hung. A crash or a hang raises `EngineError`.
+    Args:
+        command: The program and its arguments.
+        patience: After this many seconds of silence the engine is sent `isready`, which it must answer even while it
+            searches. If it stays silent for as long again, it counts as hung.
+        cwd: The folder to run it in, where relative paths in its arguments and options start.
+
+    Raises:
+        EngineError: From any method, if the engine cannot start, crashes or hangs.
     """
 
-    def __init__(self, command: Sequence[str], patience: float = 30) -> None:
+    def __init__(self, command: Sequence[str], patience: float = 30, cwd: Path | None = None) -> None:
         self._label, self._patience = command[0], patience
         try:
             self._process = subprocess.Popen(
-                command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, bufsize=0
+                command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, bufsize=0, cwd=cwd
             )
         except OSError as error:
             raise EngineError(f"cannot start the engine {self._label}: {error.strerror}") from error
@@ -95,8 +122,8 @@ class Engine:
 
     @property
     def identity(self) -> dict[str, str]:
-        """What decides this engine's scores: its name and its networks, but not how it was built."""
-        networks = {option: value for option, value in self.defaults.items() if option.startswith("EvalFile")}
+        """The engine's name and the names of its default networks. Builds of one version have the same identity."""
+        networks = {option: value for option, value in self.defaults.items() if option.startswith(_NETWORK_OPTIONS)}
         return {"name": self.name, **networks}
 
     def send(self, *commands: str) -> None:
@@ -107,11 +134,20 @@ class Engine:
         except (OSError, ValueError) as error:
             raise self._failure("crashed") from error
 
+    def option_named(self, name: str) -> str | None:
+        """Return the engine's own spelling of an option, or None if it has no such option. UCI ignores case."""
+        return next((option for option in self.defaults if option.lower() == name.lower()), None)
+
+    def configure_if_declared(self, /, **options: object) -> None:
+        """Set those of the options that the engine has, and skip the others."""
+        self.configure(**{name: value for name, value in options.items() if self.option_named(name)})
+
     def configure(self, /, **options: object) -> None:
-        """Set options. An undeclared one or a value out of range is an error, where an engine would ignore it."""
-        for option, value in options.items():
-            if option not in self.defaults:
-                raise EngineError(f"{self.name} has no option {option!r}")
+        """Set options. An unknown option or a value out of range raises `EngineError`; an engine would ignore it."""
+        for name, value in options.items():
+            option = self.option_named(name)
+            if option is None:
+                raise EngineError(f"{self.name} has no option {name!r}")
             text, span = str(value), self.ranges.get(option)
             if choices := self._choices.get(option):
                 text = next((one for one in choices if one.lower() == text.lower()), "")
@@ -132,7 +168,7 @@ class Engine:
         return Search(answer[1] if len(answer) > 1 else "", list(map(Line, moves, scores, map(int, depths))))
 
     def go(self, position: str, limit: str, *, fresh: bool = True, stop: Event | None = None) -> str:
-        """All that the engine prints in a `search`."""
+        """Run a search like `search`, and return the engine's output unparsed."""
         self.send(*["ucinewgame"] * fresh, f"position {position}", f"go {limit}")
         return self._read_through(b"bestmove", stop=stop).decode(errors="replace")
 
@@ -166,8 +202,14 @@ class Engine:
         return EngineError(f"the engine {self._label} {what}")
 
     def close(self) -> None:
+        """Ask the engine to quit, and kill it if it does not. A killed Stockfish 18 leaves files in /dev/shm."""
+        with suppress(OSError, ValueError):
+            os.set_blocking(self._input.fileno(), False)  # a hung engine's pipe may be full
+            self._input.write(b"stop\nquit\n")
         with suppress(OSError):
             self._input.close()
+        with suppress(subprocess.TimeoutExpired):
+            self._process.wait(_QUIT_SECONDS)
         self._output.close()
         self._process.kill()
         self._process.wait()

@@ -1,4 +1,8 @@
-"""Reading DVC's cache and lock files. Nothing here writes, as opening a `dvc.repo.Repo` would."""
+"""Reading DVC's cache and `dvc.lock`.
+
+The files are read directly, because opening a `dvc.repo.Repo` takes a second and writes to the project. `dvc.config`
+is not part of DVC's public API, but the public `dvc cache dir` would add a DVC start-up to every command.
+"""
 
 import filecmp
 import hashlib
@@ -9,9 +13,10 @@ from typing import Any, TypeAlias
 
 from chessmill.errors import ConfigError
 from chessmill.project.folder import Project
+from chessmill.project.yaml_files import read_yaml
 from chessmill.storage.files import read_json
 
-Record: TypeAlias = dict[str, Any]  # of one run of a stage: its `cmd`, `deps`, `params` and `outs`
+Record: TypeAlias = dict[str, Any]  # one run of a stage, as dvc.lock stores it: its `cmd`, `deps`, `params` and `outs`
 
 
 def md5(path: Path) -> str:
@@ -19,25 +24,14 @@ def md5(path: Path) -> str:
         return hashlib.file_digest(file, lambda: hashlib.md5(usedforsecurity=False)).hexdigest()
 
 
-def parse_yaml(text: str, name: object) -> Any:
-    """YAML as DVC reads it, which is version 1.2: there `1e-05` is a number."""
-    from dvc.exceptions import DvcException
-    from dvc.utils import serialize
-
-    try:
-        return serialize.parse_yaml(text, str(name))
-    except DvcException as error:
-        raise ConfigError(f"{name} is not valid YAML; restore it with Git, or delete it") from error
-
-
 def read_lock(project: Project) -> dict[str, Record]:
-    """Each stage's last run, from `dvc.lock`."""
+    """Return the record of each stage's last run, from `dvc.lock`."""
     path = project.root / "dvc.lock"
-    return dict(parse_yaml(path.read_text("utf-8", "replace"), path).get("stages", {})) if path.is_file() else {}
+    return dict((read_yaml(path.read_bytes(), path) or {}).get("stages", {})) if path.is_file() else {}
 
 
 def hashes(record: Record, field: str) -> dict[str, str]:
-    """The hash of each path in a record's `deps` or `outs`. A folder's ends in `.dir`."""
+    """Return the hash of each path in a record's `deps` or `outs`. The hash of a folder ends in `.dir`."""
     return {entry["path"]: entry.get("md5", "") for entry in record.get(field, [])}
 
 
@@ -47,6 +41,8 @@ def same_bytes(one: Path, other: Path) -> bool:
 
 @dataclass(frozen=True)
 class Cache:
+    """DVC's content-addressed cache. A cached folder is a listing file that gives the hash of each of its files."""
+
     folder: Path
 
     @classmethod
@@ -67,7 +63,7 @@ class Cache:
         return sorted(path.parent.name + path.name for path in self.folder.glob("files/md5/??/*"))
 
     def listing(self, digest: str) -> Mapping[str, str]:
-        """The hash of each file of a cached folder, by its name there. Empty if the list is absent or damaged."""
+        """Return the hash of each file in a cached folder, by name. It is empty if the listing is missing or damaged."""
         try:
             return {entry["relpath"]: entry["md5"] for entry in read_json(self.path(digest))}
         except (FileNotFoundError, ValueError, KeyError, TypeError):
@@ -80,24 +76,32 @@ class Cache:
         return {path / name: file_digest for name, file_digest in self.listing(digest).items()}
 
     def written_later(self, digest: str, folder_digest: str) -> bool:
-        """Whether a cached file was written after the list of its folder, which makes it suspect."""
+        """Whether a cached file is newer than its folder's listing, which suggests that something overwrote it."""
         cached = self.path(digest)
         return cached.is_file() and cached.stat().st_mtime_ns > self.path(folder_digest).stat().st_mtime_ns
 
     def holds(self, digest: str) -> bool:
-        """Whether all of an output is here, and none of it was changed by a later write."""
+        """Whether the cache has every file of an output, and none has been overwritten since."""
         files = self.files(Path(), digest).values()
         present = bool(files) and all(self.path(one).is_file() for one in files)
         return present and all(md5(self.path(one)) == one for one in files if self.written_later(one, digest))
 
     def runs(self, mentioning: str) -> Iterator[Record]:
-        """The runs that DVC remembers and whose record has the given text, newest first."""
+        """Yield the records in DVC's run cache that contain the given text, newest first."""
         for path in sorted(self.folder.glob("runs/??/*/*"), key=lambda path: -path.stat().st_mtime):
             if mentioning in (text := path.read_text("utf-8", "replace")):
-                yield parse_yaml(text, path)
+                yield read_yaml(text, path)
 
 
 def cached_folders(project: Project) -> dict[Path, str]:
     """The hash that `dvc.lock` gives each folder under `data/`."""
     outs = (out for record in read_lock(project).values() for out in hashes(record, "outs").items())
     return {project.root / path: digest for path, digest in outs if digest.endswith(".dir")}
+
+
+def set_cache_folder(project: Project, folder: Path) -> None:
+    """Point the project at another DVC cache. The choice is stored in DVC's local config, which Git ignores."""
+    from dvc.config import Config
+
+    with Config(str(project.root / ".dvc")).edit("local") as settings:
+        settings["cache"]["dir"] = str(folder)

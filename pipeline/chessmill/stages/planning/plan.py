@@ -15,10 +15,11 @@ from omegaconf import OmegaConf
 
 from chessmill.project.folder import Project
 from chessmill.project.params import Params, flatten, select
+from chessmill.project.yaml_files import read_yaml
 from chessmill.stages.inputs.puzzle_file import is_download, without_download
 from chessmill.stages.prepare import fingerprints
 from chessmill.storage.files import files_under, read_json, write_json
-from chessmill.tracking.cache import Cache, Record, hashes, md5, parse_yaml, read_lock, same_bytes
+from chessmill.tracking.cache import Cache, Record, hashes, md5, read_lock, same_bytes
 
 _MEMOS = ("checked", "checksums")  # all that `fingerprints` keeps in the work folder
 _PUZZLES = "evaluate.puzzles"
@@ -166,6 +167,6 @@ def plan(project: Project, params: Params, stages: Sequence[str]) -> list[Step]:
     found = _fingerprints(project, params, lock)
     for stage, (_, digest) in found.items():
         planner.outputs[project.fingerprint(stage).relative_to(project.root).as_posix()] = digest
-    specs = parse_yaml((project.root / "dvc.yaml").read_text("utf-8"), "dvc.yaml")["stages"]
-    as_read = parse_yaml(OmegaConf.to_yaml(params), "params.yaml")
+    specs = project.declared_stages()
+    as_read = read_yaml(OmegaConf.to_yaml(params), "params.yaml")
     return [planner.step(stage, specs[stage], as_read, lock.get(stage, {}), found[stage][0]) for stage in stages]
