@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from chessmill.cli.leela import export_leela
 from chessmill.dataset.config import SPLITS
 from chessmill.errors import InputError, require, require_choice
 
@@ -13,6 +14,7 @@ if TYPE_CHECKING:
     from chessmill.storage.manifest import Manifest
 
 app = typer.Typer(help="Write games, positions and more as plain files.", no_args_is_help=True, rich_markup_mode=None)
+app.command("leela")(export_leela)
 
 _FORMATS = ("parquet", "csv", "jsonl", "epd")
 _CARD = "README.md"

@@ -13,16 +13,17 @@ from torch.nn import functional
 
 from chessmill.board.jit import Array
 from chessmill.board.movegen import legal_move_lists
-from chessmill.board.scores import NO_SCORE, win_probability
 from chessmill.dataset.encodings.board import NO_OUTCOME
 from chessmill.dataset.encodings.leela import LeelaEncoding
 from chessmill.dataset.encodings.positions import positions_of
+from chessmill.dataset.features import scores_of_moves
 from chessmill.models.family import Batch, Family, MoveScores, Term
 from chessmill.models.leela.config import LeelaConfig
 from chessmill.models.leela.layers import POLICY_HEADS, Block, Convolution, ValueHead, activation
 from chessmill.models.leela.planes import CLOCK_SCALE, HALFMOVE_CLOCK, PLANES, input_planes
-from chessmill.models.leela.policy_map import policy_outputs
-from chessmill.models.squareformer import _policy_target
+from chessmill.models.leela.policy_map import CONVOLUTION_PLANES, policy_outputs
+from chessmill.models.targets import board_targets
+from chessmill.models.transformer import TRAINING_OPERATIONS
 
 
 class Leela(Family):
@@ -45,24 +46,33 @@ class Leela(Family):
         self.policy = POLICY_HEADS[str(config.policy_head)](config)
         self.value = ValueHead(config)
 
+    @classmethod
+    def cost(cls, config: LeelaConfig) -> float:
+        """Counts the 3 by 3 convolutions, beside which the other layers are small."""
+        filters = config.count("filters")
+        channels = PLANES + 2 * config.count("blocks") * filters
+        if config.policy_head == "convolution":
+            channels += filters + CONVOLUTION_PLANES
+        return TRAINING_OPERATIONS * 64 * 3 * 3 * filters * channels
+
     def hidden_matrices(self) -> list[Tensor]:
         return [layer.weight for layer in self.blocks.modules() if isinstance(layer, Convolution)]
 
     def collate(self, records: Array) -> Batch:
         moves = np.ascontiguousarray(legal_move_lists(positions_of(records["tokens"]))).view(np.int16)
-        has_score, has_outcome = records["score"] != NO_SCORE, records["outcome"] != NO_OUTCOME
-        expected = np.where(has_score, win_probability(records["score"]), has_outcome * (records["outcome"] / 2 + 0.5))
+        scores = scores_of_moves(moves, *(np.ascontiguousarray(records[name]) for name in ("scored_moves", "scores")))
         arrays = {
             "planes": input_planes(records, self.encoding.input_format),  # [B, 64, PLANES]
             "moves": moves,  # [B, M]
             "policy_index": policy_outputs(records, moves, str(self.config.policy_head)),  # [B, M]
-            "policy": _policy_target(records, moves, self.config),  # [B, M]
-            "expected": expected.astype(np.float32),  # [B]: the label's win probability, or else the result
-            "has_expected": has_score | has_outcome,
             "drawn": records["outcome"] == 0,
-            "has_outcome": has_outcome,
+            "has_outcome": records["outcome"] != NO_OUTCOME,
         }
-        return {name: torch.from_numpy(array) for name, array in arrays.items()}
+        batch = {name: torch.from_numpy(array) for name, array in arrays.items()}
+        labels = {name: torch.from_numpy(records[name].copy()) for name in ("played", "best", "score", "outcome")}
+        return batch | board_targets(
+            labels, batch["moves"], torch.from_numpy(scores), self.config.target_temperature, self.config.played_weight
+        )
 
     def _outputs(self, batch: Batch) -> tuple[Tensor, Tensor]:
         """The logits of the legal moves [B, M], and the value head's output [B, 3] or [B, 1]."""
