@@ -1,4 +1,4 @@
-"""The games table back to PGN, which `ingest` reads as the same rows."""
+"""Write the games table as PGN. Ingesting that PGN gives the same rows again."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -58,8 +58,9 @@ def _eval(score: int) -> str:
 
 
 def _words(game: dict[str, Any]) -> Iterator[str]:
-    board, absent = chess.Board(game["start_fen"] or chess.STARTING_FEN), [None] * len(game["moves"])
-    interrupted = True
+    board = chess.Board(game["start_fen"] or chess.STARTING_FEN)
+    absent = [None] * len(game["moves"])
+    interrupted = True  # Black's move needs its number at the start and after a comment
     for code, clock, score in zip(game["moves"], game["clocks"] or absent, game["evals"] or absent, strict=True):
         number = f"{board.fullmove_number}. " if board.turn else f"{board.fullmove_number}... " * interrupted
         yield number + board.san_and_push(chess.Move.from_uci(UCI_OF_CODE[code]))
@@ -82,7 +83,15 @@ def _lines(words: Iterator[str]) -> Iterator[str]:
 
 
 def write_pgn(tables: Iterable[pa.Table], file: TextIO) -> int:
-    """Write games with their tags, clocks and evaluations, and return how many there were."""
+    """Write games as PGN, with their tags, clocks and evaluations.
+
+    Args:
+        tables: Tables with the columns of `schema.GAMES`.
+        file: An open text file.
+
+    Returns:
+        The number of games written.
+    """
     count = 0
     for table in tables:
         for batch in table.to_batches(_BATCH_ROWS):

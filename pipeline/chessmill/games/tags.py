@@ -1,6 +1,7 @@
-"""Tags as people write them, to the games table's columns.
+"""Normalise tag values, as people write them, into the columns of the games table.
 
-Each function maps a string column row for row. Python sees each distinct value once, never each game.
+Ratings, results, time controls, dates and times all have many spellings. Each function here maps a column of
+strings row by row. For speed, the Python code runs once per distinct value and not once per game.
 """
 
 import calendar
@@ -9,6 +10,7 @@ import re
 from collections.abc import Callable, Mapping
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -39,10 +41,13 @@ _RESULT_SPELLINGS = {
 _RESULT_OF = {spelling: result for result, spellings in _RESULT_SPELLINGS.items() for spelling in spellings}
 _RESULT_LETTERS = str.maketrans({"½": "1/2", " ": None, "\xa0": None} | dict.fromkeys(":‐‑‒–—−", "-"))
 
-# Lichess's classes, by the seconds of a 40-move game: https://lichess.org/faq#time-controls
+# Lichess's speed classes, by the seconds that a player has for 40 moves: https://lichess.org/faq#time-controls
 _SPEED_LIMITS = (30, 180, 480, 1500, 86_400)
 _ESTIMATED_MOVES = 40
 _PERIOD = re.compile(r"(?:\d{1,3}/)?\*?(\d{1,9}(?:\.\d+)?)(?:\+(\d{1,9}(?:\.\d+)?))?(?::.*)?")
+# A time control is in minutes if the first clock lies between these multiples of its base time, plus two increments.
+# The range is wide around 60 because a player may arrive late or be given extra time.
+_MINUTES_RANGE = (15, 120)
 
 _MONTH_NAMES = "january february march april may june july august september october november december"
 _LATE_YEAR = re.compile(r"(?<=\s)\d{4}(?=\s*$)")  # as in `Mon Jan 15 12:30:00 CET 2024`
@@ -52,13 +57,13 @@ _CENTURY_PIVOT = 69  # as POSIX reads two-digit years
 
 
 def map_distinct(column: pa.Array, function: Callable[[str], Any], kind: pa.DataType) -> pa.Array:
-    """`function` of each value, called once for each distinct one. A null stays null."""
+    """Apply `function` to each value of a column, calling it once per distinct value. A null stays null."""
     encoded = column.dictionary_encode()
     return pa.array([function(text) for text in encoded.dictionary.to_pylist()], kind).take(encoded.indices)
 
 
 def texts(column: pa.Array) -> pa.Array:
-    """Trimmed text, null where it only says "unknown"."""
+    """Trim each text, and replace placeholders such as `?` with null."""
     trimmed = pc.utf8_trim_whitespace(column)
     return pc.if_else(pc.is_in(trimmed, _UNKNOWN), None, trimmed)
 
@@ -71,7 +76,7 @@ def _rating(text: str) -> int | None:
 
 
 def ratings(column: pa.Array) -> pa.Array:
-    """int16 ratings. `1500?`, `1,500` and `1500.0` are 1500; `?`, `0` and `unrated` are null."""
+    """Parse ratings as int16. `1500?`, `1,500` and `1500.0` are 1500; `?`, `0` and `unrated` are null."""
     return map_distinct(column, _rating, pa.int16())
 
 
@@ -80,22 +85,50 @@ def _result(text: str) -> str | None:
 
 
 def results(column: pa.Array) -> pa.Array:
-    """One of `schema.RESULTS`, or null for text that is no result."""
+    """Convert each text to one of `schema.RESULTS`, or to null if it is not a result."""
     return map_distinct(column, _result, pa.string())
 
 
-def _speed(time_control: str) -> str | None:
+def _first_period(time_control: str) -> tuple[float, float]:
+    """The base time and increment of a time control's first period, or zeros if it cannot be read."""
+    period = _PERIOD.fullmatch(time_control.replace(" ", ""))
+    return (float(period[1]), float(period[2] or 0)) if period else (0, 0)
+
+
+def _speed(time_control: str, unit_seconds: int = 1) -> str | None:
     if time_control.strip() == "-" or re.search(r"\bdays?\b", time_control):
         return SPEEDS[-1]
-    if not (period := _PERIOD.fullmatch(time_control.replace(" ", ""))):
-        return None
-    seconds = float(period[1]) + _ESTIMATED_MOVES * float(period[2] or 0)
+    base, increment = _first_period(time_control)
+    seconds = unit_seconds * base + _ESTIMATED_MOVES * increment
     return SPEEDS[sum(seconds >= limit for limit in _SPEED_LIMITS)] if seconds else None
 
 
 def speeds(time_controls: pa.Array) -> pa.Array:
-    """One of `config.SPEEDS` for PGN time controls, in seconds. `-` is correspondence, as on Lichess."""
+    """Classify PGN time controls, given in seconds, as one of `config.SPEEDS`. `-` is correspondence."""
     return map_distinct(time_controls, _speed, pa.string())
+
+
+def speeds_by_clocks(time_controls: pa.Array, clocks: pa.Array) -> pa.Array:
+    """Like `speeds`, but read the base time as minutes where a game's clocks show that it is.
+
+    PGN prescribes seconds, but over-the-board events often write `90+30` for 90 minutes plus 30 seconds per move.
+
+    Args:
+        time_controls: Each game's TimeControl tag.
+        clocks: Each game's list of the seconds left after each move, as in the games table.
+    """
+    opening_clocks = pc.list_slice(clocks, 0, 2, return_fixed_size_list=False)
+    first_clock = np.zeros(len(clocks), np.float32)  # the higher of the two players' first clocks
+    rows = pc.list_parent_indices(opening_clocks).to_numpy()
+    np.maximum.at(first_clock, rows, opening_clocks.flatten().fill_null(0).to_numpy())
+    periods = map_distinct(time_controls.fill_null(""), _first_period, pa.list_(pa.float64(), 2))
+    base, increment = periods.flatten().to_numpy().reshape(-1, 2).T
+    lowest, highest = (multiple * base + 2 * increment for multiple in _MINUTES_RANGE)
+    in_minutes = (lowest < first_clock) & (first_clock <= highest)
+    if not in_minutes.any():
+        return speeds(time_controls)
+    as_minutes = map_distinct(time_controls, functools.partial(_speed, unit_seconds=60), pa.string())
+    return pc.if_else(in_minutes, as_minutes, speeds(time_controls))
 
 
 def _time(text: str) -> str | None:
@@ -108,7 +141,7 @@ def _time(text: str) -> str | None:
 
 
 def times(column: pa.Array) -> pa.Array:
-    """`HH:MM:SS` of the first time of day in each text, which may also hold a date."""
+    """Extract the first time of day from each text, as `HH:MM:SS`. The text may also hold a date."""
     usual = pc.match_substring_regex(column, r"^([01]\d|2[0-3]):[0-5]\d:[0-5]\d$")
     return pc.if_else(usual, column, map_distinct(pc.if_else(usual, None, column), _time, pa.string()))
 
@@ -159,7 +192,11 @@ def _date(text: str, date_order: str | None) -> str | None:
 
 
 def dates(column: pa.Array, date_order: str | None) -> tuple[pa.Array, pa.Array]:
-    """`YYYY-MM-DD` or as much of it as is known, and whether each date is ambiguous (it is then null)."""
+    """Parse dates. `date_order` is `dmy`, `mdy` or None, and says how to read a date such as `01/02/2024`.
+
+    Returns:
+        Each date as `YYYY-MM-DD`, or as much of that as is known, and a mask of the ambiguous dates, which are null.
+    """
     read = map_distinct(column, lambda text: _date(text, date_order), pa.string())
     ambiguous = pc.equal(read, _AMBIGUOUS).fill_null(False)
     return pc.if_else(ambiguous, None, read), ambiguous
@@ -173,7 +210,10 @@ def ambiguous_date_detail(text: str) -> str:
 def normalise(raw: Mapping[str, pa.Array], date_order: str | None) -> tuple[dict[str, pa.Array], pa.Array]:
     """Normalise string columns that are named as in the games table, and add `speed`.
 
-    Also says which rows have an ambiguous date. `result` and `start_fen` are left to the replay of the moves.
+    `result` and `start_fen` are not handled here, because they are checked while the moves are replayed.
+
+    Returns:
+        The columns, and a mask of the rows whose date is ambiguous.
     """
     columns = {name: texts(raw[name]) for name in _TEXTS if name in raw}
     columns |= {name: ratings(raw[name]) for name in ("white_elo", "black_elo") if name in raw}

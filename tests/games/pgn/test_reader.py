@@ -11,6 +11,7 @@ import pyarrow as pa
 import pytest
 
 from chessmill.board.moves import UCI_OF_CODE
+from chessmill.errors import InputError
 from chessmill.games.ingest_config import IngestConfig
 from chessmill.games.pgn import split
 from chessmill.games.pgn.reader import read_chunk
@@ -224,6 +225,52 @@ def test_a_game_past_the_size_limit_is_skipped_and_reading_goes_on():
     games, rejected = read(GOOD + '[Event "x"]\n1. e4 {' + "words\n" * lines + f'}} *\n{GOOD}[Event "y"] Ke2 *')
     assert len(games) == 2
     assert [(r.line, r.reason) for r in rejected] == [(6, "too_large"), (13 + lines, "illegal_move")]
+
+
+BAD = '[Event "y"] Ke2 *\n'
+
+
+@pytest.fixture
+def small_limits(monkeypatch):
+    for name, size in {"_BLOCK_BYTES": 1000, "MAX_GAME_BYTES": 8000, "MAX_QUOTED_BYTES": 1000}.items():
+        monkeypatch.setattr(split, name, size)
+
+
+def test_both_games_around_20_mb_of_spaces_are_read():
+    games, rejected = read(GOOD + " " * 20_000_000 + GOOD)
+    assert (len(games), rejected) == (2, [])
+
+
+@pytest.mark.parametrize("blank", [" ", "\n", "\r\n", "\r", "\0", " \t\r\n\n"])
+@pytest.mark.parametrize("chunk_games", [1, 100])
+def test_long_blanks_anywhere_lose_no_game_and_no_line(small_limits, monkeypatch, blank, chunk_games):
+    monkeypatch.setattr(split, "_CHUNK_GAMES", chunk_games)
+    gap = blank * 20_001
+    parts = [gap + GOOD + gap, BAD + GOOD.replace(" d5", gap + "d5") + gap, BAD + GOOD + gap]
+    games, rejected = read("".join(parts))
+    assert [uci(game) for game in games] == ["d2d4 d7d5"] * 3
+    assert [r.line for r in rejected] == [len(("".join(parts[:count]) + "x").splitlines()) for count in (1, 2)]
+
+
+@pytest.mark.parametrize(
+    "gap", [" ", "\n", "\n" * 70, " " * 30_000, "\r\n" * 30_000, "\n\ufeff", "\xa0" * 9000 + "\n"], ids=len
+)
+@pytest.mark.parametrize("following", [GOOD, "1. d4 d5 0-1\n"], ids=["tags", "no tags"])
+def test_the_game_after_an_oversized_one_is_read(small_limits, gap, following):
+    for words in range(4000, 4200, 13):
+        before = '[Event "x"]\n{note}\n[White "x"]\n1. e4 {' + "word " * words + "} 1-0" + gap + following
+        games, rejected = read(before + BAD)
+        assert [uci(game) for game in games] == ["d2d4 d7d5"]
+        assert [(r.line, r.reason) for r in rejected] == [(1, "too_large"), (before.count("\n") + 1, "illegal_move")]
+
+
+@pytest.mark.parametrize("filler", [" ", "\n", "word ", "{", '[A "b"]'])
+def test_endless_text_without_a_game_is_refused_at_the_limit(small_limits, monkeypatch, filler):
+    monkeypatch.setattr(split, "MAX_GAP_BYTES", 64_000)
+    stream = io.BufferedReader(io.BytesIO((GOOD + '[Event "x"]' + filler * 1_000_000).encode()))
+    with pytest.raises(InputError, match=r"a\.pgn has over .* no game ends, near line"):
+        list(split.chunks(Member("a.pgn", stream)))
+    assert stream.tell() < 70_000
 
 
 def test_random_games_agree_with_python_chess():

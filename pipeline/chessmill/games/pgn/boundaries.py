@@ -1,7 +1,10 @@
-"""The kernel that finds where games start. Blank lines delimit nothing, and comments may hold anything.
+"""The kernel that finds where each game starts in PGN text.
 
-A game starts at a tag that follows moves, or that repeats the first tag or the White tag; at a new line or a
-`1.` after a result; and, among games without tags, at a line that opens with `1.`.
+Blank lines are not reliable separators in real files, and a comment may contain anything. So a new game starts:
+
+- at a tag that follows moves, or that repeats the game's first tag or its White tag;
+- after a result, at a new line or at `1.`;
+- among games without tags, at a line that begins with `1.`.
 """
 
 from chessmill.board.jit import Array, leaf
@@ -39,7 +42,7 @@ from chessmill.games.pgn.tokens import (
 )
 
 _WHITE_TAG = name_hash("White")
-_LOOKAHEAD = 256  # a token this near the end of the text so far may be incomplete
+_LOOKAHEAD = 256  # a token this close to the end of the text read so far may be incomplete
 _IS_STRUCTURE = character_class("{;%[()")
 _IS_FILE = character_class("abcdefgh")  # most moves name one file, so counting these estimates plies
 _MAY_PRECEDE_RESULT = ENDS_WORD | character_class("#+!?.,")
@@ -47,7 +50,7 @@ _MAY_PRECEDE_RESULT = ENDS_WORD | character_class("#+!?.,")
 
 @leaf
 def count_lines(text: Array, start: int, stop: int) -> int:
-    """The line ends in `text[start:stop]`, where each of LF, CR and CRLF is one."""
+    """Count the line ends in `text[start:stop]`. LF, CR and CRLF each count as one."""
     span, following = text[start:stop], text[start + 1 : stop + 1]
     count = 0
     for index in range(len(following)):  # written for the compiler to vectorise
@@ -58,7 +61,7 @@ def count_lines(text: Array, start: int, stop: int) -> int:
 
 @leaf
 def _is_first_move_number(text: Array, at: int) -> bool:
-    """`1.` or `1` before a move of White's, as opposed to `1...` or `1. ...`."""
+    """Whether `1.` or `1` stands here before a move by White. `1...` and `1. ...` do not count."""
     number, stop = read_number(text, at)
     if number != 1 or not (peek(text, stop) == DOT or IS_BLANK[peek(text, stop)]):
         return False
@@ -67,10 +70,11 @@ def _is_first_move_number(text: Array, at: int) -> bool:
 
 @leaf
 def _tags_end(text: Array, at: int, final: bool) -> tuple[int, bool]:
-    """The index after a game's tags, if any, and whether the next game's follow with no moves between."""
+    """Return the index after a game's tags, and whether the next game's tags follow with no moves in between."""
     start = stop = at
     first = read_tag_name(text, at)[0]
-    has_white, gap = False, ABSENT  # `gap` is the first tag after a blank line that follows the White tag
+    has_white = False
+    gap = ABSENT  # the index of the first tag that follows both the White tag and a blank line
     while True:
         name, value = read_tag_name(text, at)
         if name == 0:
@@ -88,7 +92,7 @@ def _tags_end(text: Array, at: int, final: bool) -> tuple[int, bool]:
 
 @leaf
 def _moves_end(text: Array, at: int, tagged: bool, final: bool) -> tuple[int, bool, int]:
-    """Where a game's moves end, whether that is after a result marker, and about how many they are."""
+    """Return where a game's moves end, whether they end in a result marker, and roughly how many plies they have."""
     start, depth, plies = at, 0, 0
     while at < len(text):
         letter = peek(text, at)
@@ -118,7 +122,7 @@ def _moves_end(text: Array, at: int, tagged: bool, final: bool) -> tuple[int, bo
 
 @leaf
 def _tail_end(text: Array, stop: int, final: bool) -> int:
-    """Where the next game starts, after a result and whatever goes with it: remarks, or stray moves."""
+    """Return where the next game starts, skipping any remarks or stray moves that follow a result."""
     while stop < len(text):
         at = next_token(text, stop, final)
         if at == len(text) or peek(text, at) == OPEN_BRACE or read_tag_name(text, at)[0] != 0:
@@ -133,9 +137,10 @@ def _tail_end(text: Array, stop: int, final: bool) -> int:
 
 @leaf
 def find_games(text: Array, final: bool, starts: Array) -> tuple[int, int, int]:
-    """Write the start of each whole game to `starts`. `final` says that no more text will come.
+    """Write the index at which each complete game starts to `starts`. `final` means that no more text will follow.
 
-    Returns how many there are, the index where the last one stops, and about how many plies they have.
+    Returns:
+        The number of games, the index where the last one ends, and roughly how many plies they have in total.
     """
     count = at = total_plies = variable(0)
     while at < len(text):

@@ -1,4 +1,8 @@
-"""Bytes as the PGN kernels see them: named characters, classes of them, and look-alikes folded to ASCII."""
+"""The byte-level helpers of the PGN kernels: named characters, character classes and Unicode look-alikes.
+
+People write moves with figurines and typographic dashes. `folded` replaces those with their ASCII equivalents, so
+that the other kernels only need to understand ASCII. "Folded text" in this package means its result.
+"""
 
 import string
 from collections.abc import Callable
@@ -7,11 +11,12 @@ from typing import cast
 import numpy as np
 
 from chessmill.board.jit import Array, leaf
+from chessmill.games.decoding import WINDOWS_1252
 
-# numba compiles a callee again for each constant that it is given, unless that has been made a plain integer.
+# numba compiles a function again for each constant argument. `variable(0)` makes it an ordinary integer instead.
 variable = cast(Callable[[int], int], np.int64)
 
-END = 0  # what `peek` gives outside the text
+END = 0  # what `peek` returns for an index outside the text
 LINE_FEED, CARRIAGE_RETURN, SPACE = b"\n\r "
 OPEN_BRACE, CLOSE_BRACE, OPEN_BRACKET, CLOSE_BRACKET, OPEN_PAREN, CLOSE_PAREN = b"{}[]()"
 QUOTE, BACKSLASH, SEMICOLON, PERCENT, DOLLAR, HASH, STAR = b'"\\;%$#*'
@@ -34,7 +39,9 @@ IS_LINE_END = character_class("\r\n")
 IS_SPACE = character_class(" \t\r\n")
 ENDS_WORD = character_class(_CONTROLS + ' ;"{}[]()')
 
-ASCII_END, _PLANE_END, _UNICODE_END = 0x80, 0x10000, 0x110000
+ASCII_END = 0x80
+_PLANE_END = 0x10000
+_UNICODE_END = 0x110000
 _LOOKALIKES = {
     "K": "♔♚",
     "Q": "♕♛",
@@ -54,32 +61,33 @@ _LOOKALIKES = {
 }
 _INVISIBLE = ord("\b")
 _SCAN_BYTES = 256
-_FOLDED = np.zeros(_PLANE_END + 1, np.uint8)  # by code point; 0 for those that stay
+_FOLDED = np.zeros(_PLANE_END + 1, np.uint8)  # each code point's ASCII replacement, or 0 if it has none
 for _plain, _fancy in _LOOKALIKES.items():
     _FOLDED[[ord(symbol) for symbol in _fancy]] = ord(_plain)
 
-_WINDOWS_1252 = [bytes([byte]).decode("cp1252", "ignore") or chr(byte) for byte in range(256)]
-_WINDOWS_CODE_POINTS = np.array([ord(symbol) for symbol in _WINDOWS_1252], np.int32)
+_WINDOWS_CODE_POINTS = np.array([ord(symbol) for symbol in WINDOWS_1252], np.int32)
 MAX_UTF8_GROWTH = 3  # the most UTF-8 bytes that one Windows-1252 byte becomes
-_WINDOWS_AS_UTF8 = np.array([list(s.encode().ljust(MAX_UTF8_GROWTH, b"\0")) for s in _WINDOWS_1252], np.uint8)
+_WINDOWS_AS_UTF8 = np.array([list(s.encode().ljust(MAX_UTF8_GROWTH, b"\0")) for s in WINDOWS_1252], np.uint8)
 
 # UTF-8 (RFC 3629): the length that a first byte announces, and the lowest code point of each length.
 _UTF8_LENGTH = np.repeat(np.array([1, 0, 2, 3, 4, 0], np.int8), [128, 64, 32, 16, 8, 8])
 _UTF8_LOWEST = np.array([_UNICODE_END, 0, ASCII_END, 0x800, _PLANE_END])
-_CONTINUATION, _PAYLOAD_BITS = 0x80, 6
-_FIRST_SURROGATE, _LAST_SURROGATE = 0xD800, 0xDFFF
+_CONTINUATION = 0x80
+_PAYLOAD_BITS = 6
+_FIRST_SURROGATE = 0xD800
+_LAST_SURROGATE = 0xDFFF
 
 
 @leaf
 def peek(text: Array, at: int) -> int:
-    """The byte at an index, or `END`. Reading through this keeps the kernels in bounds."""
+    """The byte at an index, or `END` outside the text. The kernels read through this to stay in bounds."""
     index = np.uint64(at)
     return variable(text[index]) if index < np.uint64(len(text)) else END
 
 
 @leaf
 def _decode(text: Array, at: int) -> tuple[int, int]:
-    """The code point and the length of a UTF-8 character; else those of a Windows-1252 one."""
+    """Return one character's code point and length in bytes. This is `decoding.decode_text` for compiled code."""
     first = peek(text, at)
     length = int(_UTF8_LENGTH[first])
     point = first & (ASCII_END - 1) >> length
@@ -92,7 +100,7 @@ def _decode(text: Array, at: int) -> tuple[int, int]:
 
 @leaf
 def _next_lookalike(text: Array, at: int) -> int:
-    """The index of the next character that folds, or the length of the text."""
+    """The index of the next character that has an ASCII replacement, or the length of the text if there is none."""
     while at < len(text):
         block, bits = text[at : at + _SCAN_BYTES], np.uint8(0)
         for index in range(len(block)):  # written for the compiler to vectorise
@@ -109,7 +117,7 @@ def _next_lookalike(text: Array, at: int) -> int:
 
 @leaf
 def _fold_word(text: Array, read: int) -> int:
-    """Fold the rest of a word in place, and return the index after it."""
+    """Replace the look-alikes in the rest of a word, in place, and return the index after the word."""
     write = read
     while not ENDS_WORD[peek(text, read)]:
         point, length = _decode(text, read)
@@ -130,7 +138,7 @@ def _fold(original: Array, text: Array, at: int) -> None:
 
 
 def folded(data: bytes) -> Array:
-    """`data` with figurines as letters, typographic dashes as plain ones, and so on.
+    """Return `data` with figurines replaced by letters, typographic dashes by plain ones, and so on.
 
     A word that shrinks is padded with spaces, so that every word, quote and bracket keeps its index.
     """
@@ -152,11 +160,3 @@ def copy_as_utf8(text: Array, at: int, target: Array, size: int) -> tuple[int, i
         target[size] = peek(text, at + index) if length > 1 else _WINDOWS_AS_UTF8[first, index]
         size += target[size] != END
     return at + length, size
-
-
-def decoded(data: bytes) -> str:
-    """Text for a message: UTF-8, or else Windows-1252."""
-    try:
-        return data.decode()
-    except UnicodeDecodeError:
-        return data.decode("cp1252", "replace")

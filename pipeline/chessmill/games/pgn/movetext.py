@@ -1,4 +1,7 @@
-"""The kernel that replays a game's main line and settles its result."""
+"""The kernel that replays a game's main line, collects its clocks and evaluations, and determines its result.
+
+The movetext is the part of a PGN game that follows the tags. `replay.py` wraps this kernel for Arrow columns.
+"""
 
 from typing import Any, TypeAlias
 
@@ -31,6 +34,7 @@ from chessmill.games.pgn.characters import (
     variable,
 )
 from chessmill.games.pgn.comments import NO_CLOCK, read_comment
+from chessmill.games.pgn.engine_comments import read_engine_score, signs_alternate
 from chessmill.games.pgn.problems import (
     AMBIGUOUS_RESULT,
     FINE,
@@ -64,22 +68,25 @@ from chessmill.games.pgn.tokens import (
 
 Record: TypeAlias = Any  # one row of a `GAME` array
 
-DOUBLE_FORFEIT = NO_RESULT + 1  # declared as `0-0`, which then also ends the moves and is not castling
+DOUBLE_FORFEIT = NO_RESULT + 1  # the Result tag is `0-0`, so a final `0-0` is a result and not castling
 MIN_BYTES_PER_MOVE = 2
 
-# How the moves end: in a result marker or on the board, after a move, or on a number that has no move.
+# How a movetext ends. CLOSED: in a result marker, checkmate or stalemate. OPEN: after some other move.
+# DANGLING: in a move number with no move after it.
 CLOSED, OPEN, DANGLING = range(3)
 
+# The input and output of `replay_games` for one game.
 GAME = np.dtype(
     [
-        ("start", np.int64),  # in: where the movetext lies
+        ("start", np.int64),  # input: the movetext is `text[start:stop]`
         ("stop", np.int64),
-        ("set_up", np.bool_),  # in: whether the game has a FEN
-        ("result", np.int64),  # in: as declared; out: as settled
-        ("problem", np.int64),  # out, like the rest
-        ("at", np.int64),  # the index of the token at fault
+        ("set_up", np.bool_),  # input: whether the game starts from a FEN
+        ("result", np.int64),  # input: the Result tag; output: the final result
+        ("problem", np.int64),  # output, like the fields below: a code from `problems.py`
+        ("at", np.int64),  # the index of the token that caused the problem
         ("plies", np.int64),
         ("ending", np.int64),
+        ("engine_ply", np.int64),  # the last ply, from 1, whose score came from an engine's comment, or 0
     ],
     align=True,
 )
@@ -96,7 +103,7 @@ _RESULT, _NUMBER, _MARK, _NULL, _MOVE = range(5)  # the kinds of word on the mai
 
 @leaf
 def _is_null_move(text: Array, at: int) -> bool:
-    """`--`, `Z0`, `0000` or `@@@@`, as opposed to glyphs such as `+--` and castling such as `0-0`."""
+    """Whether `--`, `Z0`, `0000` or `@@@@` stands here. Glyphs such as `+--` and castling do not count."""
     first, second = peek(text, at), peek(text, at + 1)
     if first == DASH:
         glued = IS_ALPHANUMERIC[peek(text, at - 1)] or _IS_GLYPH[peek(text, at - 1)]
@@ -132,7 +139,7 @@ def _result_on_board(position: Array) -> int:
 
 @leaf
 def _note_result(game: Record, marker: int) -> bool:
-    """Take a result marker, unless it contradicts what is known. `*` says nothing, so contradicts nothing."""
+    """Record a result marker. Returns False if it contradicts the known result, which `*` never does."""
     if game["result"] < UNFINISHED:
         return marker == UNFINISHED or marker == game["result"]
     if game["result"] == DOUBLE_FORFEIT and marker != UNFINISHED:
@@ -156,7 +163,7 @@ def _settle_result(game: Record, position: Array) -> int:
 
 @leaf
 def _variation_end(text: Array, at: int) -> int:
-    """The index after a variation and all that nests in it, or `ABSENT`. Its moves are not read."""
+    """The index after a variation, nested ones included, or `ABSENT` if it is unbalanced. Its moves are not read."""
     depth = 0
     while at < len(text):
         letter = peek(text, at)
@@ -174,7 +181,7 @@ def _variation_end(text: Array, at: int) -> int:
 
 @leaf
 def _read_word(text: Array, at: int) -> tuple[int, int, int]:
-    """The kind of a word on the main line, its value, and the index after it. A move is left unread."""
+    """Return a main-line word's kind, its value and the index after it. For a move, the index does not advance."""
     letter = peek(text, at)
     if _STARTS_USUAL_MOVE[letter]:
         return _MOVE, 0, at
@@ -197,7 +204,7 @@ def _read_word(text: Array, at: int) -> tuple[int, int, int]:
 
 @leaf
 def _check_tail(text: Array, at: int, game: Record, position: Array) -> tuple[int, int]:
-    """Remarks may follow the result, but no other result and no move."""
+    """Check the text after a result marker. It may hold remarks, but no move and no different result."""
     while at < len(text):
         at = next_token(text, at, game["ending"] == CLOSED)
         kind, value, stop = _read_word(text, at)
@@ -213,10 +220,10 @@ def _check_tail(text: Array, at: int, game: Record, position: Array) -> tuple[in
 
 @leaf
 def _replay(text: Array, game: Record, position: Array, moves: Array, clocks: Array, evals: Array) -> tuple[int, int]:
-    """Play one game's main line. Returns `FINE` or a problem, and the index of the token at fault."""
+    """Play one game's main line. Returns `FINE` or a problem, and the index of the token that caused it."""
     at = number_at = variable(0)
-    number = shift = 0  # the last move number, and how far the text's numbers are from the position's
-    free_numbering = game["set_up"]  # a set-up game may count from any number
+    number = shift = 0  # the last move number read, and its offset from the position's move counter
+    free_numbering = game["set_up"]  # a game that starts from a FEN may start at any move number
     while at < len(text):
         letter, plies = peek(text, at), game["plies"]
         if letter <= SPACE:
@@ -228,8 +235,14 @@ def _replay(text: Array, game: Record, position: Array, moves: Array, clocks: Ar
                 return UNCLOSED_COMMENT, at
             if plies and clocks[plies - 1] == NO_CLOCK:
                 clocks[plies - 1] = clock
-            if plies and evals[plies - 1] == NO_SCORE:
-                evals[plies - 1] = score
+            if plies and score != NO_SCORE:
+                if evals[plies - 1] == NO_SCORE or game["engine_ply"] == plies:  # `[%eval]` overrules an engine
+                    evals[plies - 1] = score
+                    game["engine_ply"] = 0
+            elif plies and letter == OPEN_BRACE and evals[plies - 1] == NO_SCORE:
+                evals[plies - 1] = read_engine_score(text, at, position[TURN] == BLACK)
+                if evals[plies - 1] != NO_SCORE:
+                    game["engine_ply"] = plies
             at = stop
             continue
         kind, value, stop = _read_word(text, at)
@@ -249,7 +262,7 @@ def _replay(text: Array, game: Record, position: Array, moves: Array, clocks: Ar
             return FINE if game["result"] == DOUBLE_FORFEIT else AMBIGUOUS_RESULT, at
         elif kind == _MOVE:
             problem, move, stop = read_move(position, text, at)
-            if _IS_SUFFIX[peek(text, at - 1)]:  # `?f3` is a figurine that a change of encoding has lost
+            if _IS_SUFFIX[peek(text, at - 1)]:  # in `?f3`, a change of encoding has destroyed a figurine
                 return UNREADABLE_MOVE, at
             if problem != FINE or plies == MAX_PLIES:
                 return problem or TOO_LONG, at
@@ -266,9 +279,10 @@ def _replay(text: Array, game: Record, position: Array, moves: Array, clocks: Ar
 
 @leaf
 def replay_games(text: Array, games: Array, positions: Array, moves: Array, clocks: Array, evals: Array) -> None:
-    """Replay each `GAME` from its position, which is left where the game ends or goes wrong.
+    """Replay each `GAME` from its row of `positions`, which is left where the game ends or goes wrong.
 
-    The good games' moves, clocks and evals are written end to end; each needs `MIN_BYTES_PER_MOVE` of text.
+    The valid games are written one after another to `moves`, `clocks` and `evals`. Each of those arrays needs room
+    for `len(text) // MIN_BYTES_PER_MOVE` items.
     """
     size = 0
     for row in range(len(games)):
@@ -279,4 +293,7 @@ def replay_games(text: Array, games: Array, positions: Array, moves: Array, cloc
         game["problem"], game["at"] = problem or _settle_result(game, positions[row]), game["start"] + at
         if game["problem"]:
             game["plies"] = 0
+        if game["engine_ply"] and signs_alternate(evals[size : size + game["plies"]]):
+            for index in range(size, size + game["plies"]):
+                evals[index] = NO_SCORE
         size += game["plies"]

@@ -1,9 +1,10 @@
-"""Why the kernels set a game aside: the codes that they return, and each one's reason and sentence."""
+"""The reasons why the PGN kernels reject a game: their numeric codes, and the message that users see for each."""
 
 from chessmill.board.jit import Array
-from chessmill.games.pgn.characters import ENDS_WORD, decoded
+from chessmill.games.decoding import decode_text
+from chessmill.games.pgn.characters import ENDS_WORD
 
-MAX_PLIES = 20_000  # the rules allow no game past 17,697
+MAX_PLIES = 20_000  # the longest game that the rules allow has 17,697
 
 (
     FINE,
@@ -23,6 +24,7 @@ MAX_PLIES = 20_000  # the rules allow no game past 17,697
     REPEATED_TAG,
 ) = range(15)
 
+# For each code, the `reason` and the template of the `detail` in rejected.jsonl.
 EXPLANATIONS = {
     UNREADABLE_MOVE: (
         "unreadable_move",
@@ -55,7 +57,7 @@ _MAX_QUOTED = 60
 
 
 def quotations(text: Array, at: int) -> dict[str, str]:
-    """The `word` around an index of the unfolded text and the rest of its `line`, for `EXPLANATIONS`."""
+    """Quote the original text at an index for `EXPLANATIONS`: the `word` there, and the rest of its `line`."""
     start, stop = at, at + 1
     inside_word = at < len(text) and not ENDS_WORD[text[at]]
     while inside_word and start > max(at - _MAX_QUOTED, 0) and not ENDS_WORD[text[start - 1]]:
@@ -63,4 +65,4 @@ def quotations(text: Array, at: int) -> dict[str, str]:
     while stop < min(at + _MAX_QUOTED, len(text)) and not ENDS_WORD[text[stop]]:
         stop += 1
     line = b"".join(text[at : at + _MAX_QUOTED].tobytes().splitlines()[:1])
-    return {"word": decoded(text[start:stop].tobytes()), "line": decoded(line)}
+    return {"word": decode_text(text[start:stop].tobytes()), "line": decode_text(line)}

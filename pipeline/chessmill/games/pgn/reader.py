@@ -1,4 +1,7 @@
-"""A chunk of PGN to rows of the games table. Python sees single games only to say why they are set aside."""
+"""Turn a chunk of PGN into rows of the games table, and a rejection for each game that cannot be read.
+
+Compiled kernels and Arrow do the work on whole columns. Python handles a single game only to explain its rejection.
+"""
 
 import re
 
@@ -34,7 +37,7 @@ _COLUMN_TAGS = {
     "opening": "Opening",
 }
 _SIGN_OF_MOVES = re.compile(rb"(?<![a-z]{2})[a-h][1-8](?![0-9])|\d\. ?[A-Z]{1,3}[-x][A-Z]")
-_Problems = dict[int, tuple[str, str]]
+_Problems = dict[int, tuple[str, str]]  # the reason and detail of each rejected row
 
 
 def _rows(mask: pa.Array | Array) -> list[int]:
@@ -51,7 +54,7 @@ def _ply_count(text: str) -> int:
 
 
 def _cut_off(chunk: Chunk, text: Array, sections: TagSections, replay: Replay) -> _Problems:
-    """The games without a result marker that show some other sign of having lost their end."""
+    """Find the games that have no result marker and also show some other sign of being cut off."""
     plies = replay.columns["moves"].value_lengths().to_numpy()
     promised = tags.map_distinct(sections.values["PlyCount"], _ply_count, pa.int64()).fill_null(0).to_numpy()
     decided = pc.not_equal(replay.columns["result"], "*").to_numpy(zero_copy_only=False)
@@ -77,13 +80,16 @@ def _shapeless(chunk: Chunk, text: Array, untagged: Array, replay: Replay) -> _P
 
 
 def judge_games(chunk: Chunk, text: Array, config: IngestConfig) -> tuple[pa.Table, Array, _Problems]:
-    """A row for each span of a chunk, whether it is a good game, and the problems of the bad ones.
+    """Parse every game of a chunk, valid or not. `text` is `folded(chunk.data)`.
 
-    `text` is the chunk folded. A title or other prose between games is neither good nor bad.
+    Returns:
+        A table with one row per game, a mask of the valid rows, and the problem of each rejected row. A title or
+        other prose between games also gets a row, which is neither valid nor rejected.
     """
     original = np.frombuffer(chunk.data, np.uint8)
     sections = read_tag_sections(original, text, chunk.bounds)
-    values, untagged = sections.values, sections.stops == chunk.bounds[:-1]
+    values = sections.values
+    untagged = sections.stops == chunk.bounds[:-1]
     untagged[list(sections.problems)] = False
     replay = replay_spans(original, text, sections.stops, chunk.bounds[1:], values["FEN"], values["Result"])
 
@@ -92,8 +98,9 @@ def judge_games(chunk: Chunk, text: Array, config: IngestConfig) -> tuple[pa.Tab
     raw["date"] = pc.if_else(unknown_date, values["UTCDate"], values["Date"])
     raw["time"] = pc.coalesce(values["UTCTime"], values["Time"])
     columns, ambiguous = tags.normalise(raw, config.date_order)
+    columns["speed"] = tags.speeds_by_clocks(columns["time_control"], replay.columns["clocks"])
 
-    problems = (  # where a game has several, the last one here is given
+    problems = (  # if a game has several problems, the last one listed here is reported
         {row: ("ambiguous_date", tags.ambiguous_date_detail(raw["date"][row].as_py())) for row in _rows(ambiguous)}
         | _shapeless(chunk, text, untagged, replay)
         | _cut_off(chunk, text, sections, replay)
@@ -112,13 +119,17 @@ def judge_games(chunk: Chunk, text: Array, config: IngestConfig) -> tuple[pa.Tab
 
 
 def read_chunk(chunk: Chunk, config: IngestConfig) -> Batch:
-    """Read every game of a chunk, or set it aside."""
+    """Read a chunk into a table of its valid games and a list of the rejected ones."""
     text = folded(chunk.data)
     table, good, problems = judge_games(chunk, text, config)
-    rejected, line, counted = [], chunk.first_line, 0
+    rejected = []
+    line = chunk.first_line
+    counted = 0  # the index up to which lines have been counted
     for row, (reason, detail) in sorted(problems.items()):
         start = int(chunk.bounds[row])
-        line, counted = line + count_lines(text, counted, start), start
+        line += count_lines(text, counted, start)
+        line += sum(lines for index, lines in chunk.omitted_lines if counted <= index < start)
+        counted = start
         rejected.append(Rejection(chunk.file, line, reason, detail))
     rows_before = np.cumsum(good)[sorted(problems)].tolist() + [int(good.sum())] * len(chunk.rejected)
     return Batch(table if good.all() else table.filter(good), rejected + chunk.rejected, rows_before)

@@ -1,4 +1,7 @@
-"""Movetext to Arrow columns. PGN files and game tables go through the same kernel and the same rules."""
+"""Replay the moves of many games, and return them as Arrow columns.
+
+PGN files and tables of games both come through here, so the same rules apply to both.
+"""
 
 from dataclasses import dataclass
 
@@ -23,12 +26,12 @@ from chessmill.games.schema import RESULTS
 
 @dataclass(frozen=True)
 class Replay:
-    """Games replayed, row for row. A row that is in `problems` has no use."""
+    """The replayed games, one row per input game. Ignore the columns of any row that is in `problems`."""
 
     # `moves`, `clocks`, `evals`, `start_fen` and `result`, as the games table has them.
-    # A game with no clock at all has a null list of them; likewise for evaluations.
+    # `clocks` is null for a game that has no clock at all, and `evals` likewise.
     columns: dict[str, pa.Array]
-    problems: dict[int, tuple[str, str]]  # row to reason and detail
+    problems: dict[int, tuple[str, str]]  # the reason and detail of each rejected row
     endings: Array  # how each movetext ends: `movetext.CLOSED`, `OPEN` or `DANGLING`
 
 
@@ -42,7 +45,7 @@ def _declared_results(texts: pa.Array) -> Array:
 
 
 def _start_positions(fens: pa.Array) -> tuple[Array, pa.Array, dict[int, tuple[str, str]]]:
-    """Each game's first position, its `start_fen`, and the problems of the rows whose FEN is impossible."""
+    """Return each game's first position, its normalised `start_fen`, and the problems of rows with a bad FEN."""
     positions = np.tile(START, (len(fens), 1))
     rows = np.flatnonzero(_mask(fens.is_valid()))
     if not len(rows):
@@ -61,7 +64,7 @@ def _start_positions(fens: pa.Array) -> tuple[Array, pa.Array, dict[int, tuple[s
 
 
 def _sparse_lists(values: Array, absent: object, plies: Array) -> pa.Array:
-    """A list a game with nulls for `absent`, or a null list where that is all there is."""
+    """Split `values` into one list per game, with null for `absent`. A game with no value gets a null list."""
     present = values != absent
     has_any = plies > 0
     has_any[has_any] = np.logical_or.reduceat(present, (np.cumsum(plies) - plies)[has_any])
@@ -93,7 +96,7 @@ def _explained(original: Array, games: Array, positions: Array) -> dict[int, tup
 def replay_spans(
     original: Array, text: Array, starts: Array, stops: Array, start_fens: pa.Array, results: pa.Array
 ) -> Replay:
-    """Replay the movetexts `text[start:stop]`, where `text` is `original` folded."""
+    """Replay the movetexts `text[starts[i]:stops[i]]`, where `text` is `folded(original)`."""
     start_fens, results = tags.texts(start_fens), tags.texts(results)
     positions, normal_fens, fen_problems = _start_positions(start_fens)
     games = np.zeros(len(starts), GAME)
@@ -124,15 +127,15 @@ def _strings(column: pa.Array | pa.ChunkedArray) -> pa.Array:
 
 
 def replay_movetexts(movetexts: pa.Array, start_fens: pa.Array, results: pa.Array) -> Replay:
-    """Replay games given as three string columns. A null is no moves, the usual start or no stated result."""
-    lines = pc.binary_join_element_wise(_strings(movetexts).fill_null(""), "", "\n")  # words end with the row
+    """Replay games given as three string columns. A null means no moves, the standard start or no stated result."""
+    lines = pc.binary_join_element_wise(_strings(movetexts).fill_null(""), "", "\n")  # so that no word spans two rows
     original, offsets = text_buffers(lines)
     text = folded(original.tobytes())
     return replay_spans(original, text, offsets[:-1], offsets[1:], _strings(start_fens), _strings(results))
 
 
 def read_moves(fens: pa.Array, moves: pa.Array) -> Array:
-    """The uint16 code of a SAN or UCI move in each position; `NO_MOVE` unless it is one legal move."""
+    """Parse one SAN or UCI move per position to its uint16 code, or to `NO_MOVE` unless it is one legal move."""
     replay = replay_movetexts(moves, fens, pa.repeat("*", len(moves)))
     lists = replay.columns["moves"]
     single = lists.value_lengths().to_numpy() == 1

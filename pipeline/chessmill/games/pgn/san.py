@@ -1,4 +1,7 @@
-"""One move in algebraic notation: standard (`Nf3`), loose (`ed`, `e8Q`, `0-0`), long (`Ng1-f3`) or UCI."""
+"""The kernel that reads one move and checks it against the position.
+
+It accepts standard algebraic notation (`Nf3`), its loose forms (`ed`, `e8Q`, `0-0`), long notation (`Ng1-f3`) and UCI.
+"""
 
 import numpy as np
 
@@ -53,7 +56,7 @@ _IS_CASTLING_LETTER = character_class("Oo0")
 
 @leaf
 def _read_squares(text: Array, at: int) -> tuple[int, int, int]:
-    """An optional file and an optional rank as bitboards, and the index after them."""
+    """Read an optional file and an optional rank. Returns a bitboard for each, and the index after them."""
     file = _FILE_OF[peek(text, at)]
     at += file != 0
     rank = _RANK_OF[peek(text, at)]
@@ -62,7 +65,7 @@ def _read_squares(text: Array, at: int) -> tuple[int, int, int]:
 
 @leaf
 def _read_promotion(text: Array, at: int) -> tuple[int, int]:
-    """`Q`, `=Q`, `/Q` or `(Q)`, or else `EMPTY`; and the index after it."""
+    """Read `Q`, `=Q`, `/Q` or `(Q)`. Returns the piece kind, or `EMPTY` if there is none, and the next index."""
     letter, following = peek(text, at), _PROMOTION_OF[peek(text, at + 1)]
     if _PROMOTION_OF[letter]:
         return _PROMOTION_OF[letter], at + 1
@@ -75,7 +78,7 @@ def _read_promotion(text: Array, at: int) -> tuple[int, int]:
 
 @leaf
 def skip_en_passant(text: Array, at: int) -> int:
-    """The index after `ep` or `e.p`, if that stands here."""
+    """The index after `ep` or `e.p` if that stands here, and otherwise `at`."""
     second = at + 1 + (peek(text, at + 1) == DOT)
     return second + 1 if peek(text, at) == _E and peek(text, second) == _P else at
 
@@ -94,7 +97,7 @@ def _read_castling(position: Array, text: Array, at: int) -> tuple[int, int, int
 
 @leaf
 def _castling_by_squares(position: Array, origins: int, targets: int) -> int:
-    """Castling written as the king's move to its new square or onto its rook (`e1g1`, `e1h1`), or 0."""
+    """The castling move meant by a king's move such as `e1g1` or `e1h1`, or 0 if there is none."""
     king, target = king_square(position, position[TURN]), lowest_square(targets)
     if origins != 1 << king or targets != 1 << target or target - king not in (2, 3, -2, -4):
         return 0
@@ -103,7 +106,7 @@ def _castling_by_squares(position: Array, origins: int, targets: int) -> int:
 
 @leaf
 def _find_move(position: Array, kind: int, origins: int, targets: int, promotion: int) -> tuple[int, int]:
-    """The one legal move of a piece of this kind from one set of squares to another."""
+    """Find the only legal move of a `kind` piece from `origins` to `targets`. Returns a problem code and the move."""
     found = 0
     pieces = position[kind] & position[SIDE + position[TURN]] & origins
     while pieces:
@@ -126,9 +129,9 @@ def _find_move(position: Array, kind: int, origins: int, targets: int, promotion
 
 @leaf
 def read_move(position: Array, text: Array, at: int) -> tuple[int, int, int]:
-    """`FINE` or a problem, the legal move that is written at an index, and the index after it.
+    """Read the move at an index. Returns `FINE` or a problem code, the move, and the index after it.
 
-    Marks of capture and check are not held against the board.
+    Capture and check marks are not verified against the position.
     """
     if _IS_CASTLING_LETTER[peek(text, at)]:
         return _read_castling(position, text, at)

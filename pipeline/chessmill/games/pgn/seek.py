@@ -1,4 +1,7 @@
-"""Finding the next of a few characters, 32 bytes at a step. Most of a Lichess dump is passed over this way."""
+"""Find the next occurrence of any of a few characters, comparing 32 bytes at a time with vector instructions.
+
+Most of a Lichess dump is comments and tag values, which the kernels skip this way.
+"""
 
 from collections.abc import Callable
 from typing import Any, cast
@@ -33,7 +36,7 @@ def _define_matches(_context: Any, text: Any, at: Any, letters: Any) -> Any:
     return (types.int64(text, types.int64, letters), _emit_matches) if text.layout == "C" else None
 
 
-# Bit N says whether `text[at + N]` is one of the letters. It checks no bounds, so only `seek` calls it.
+# Returns a mask whose bit N is set if `text[at + N]` is one of the letters. It checks no bounds: use `seek`.
 _matches = cast(Callable[[Array, int, tuple[int, ...]], int], intrinsic(_define_matches))
 
 

@@ -1,4 +1,8 @@
-"""A stream of PGN as chunks of whole games, each about one part's worth, for workers to read."""
+"""Cut a stream of PGN into chunks of whole games, which worker threads then read independently.
+
+Each chunk becomes one shard of the games table. Memory stays bounded whatever the file holds: long runs of blank
+space are shortened, and a game that is too large is counted as rejected and skipped.
+"""
 
 import re
 from collections.abc import Generator, Iterator
@@ -9,42 +13,56 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from chessmill.board.jit import Array
+from chessmill.errors import InputError
 from chessmill.games.batch import Rejection
 from chessmill.games.pgn.boundaries import count_lines, find_games
 from chessmill.games.pgn.characters import folded
+from chessmill.games.pgn.tokens import MAX_QUOTED_BYTES
 from chessmill.games.streams import HEAD_BYTES, Member
 
 MAX_GAME_BYTES = 8 << 20  # comments and variations included
+MAX_GAP_BYTES = 64 << 20  # a file is refused if no game ends within this much text
 _BLOCK_BYTES = 1 << 20
-_CHUNK_PLIES, _CHUNK_BYTES, _CHUNK_GAMES = 600_000, 20 << 20, 50_000  # a chunk ends at the first of these
+
+# A chunk ends as soon as it reaches one of these sizes.
+_CHUNK_PLIES = 600_000
+_CHUNK_BYTES = 20 << 20
+_CHUNK_GAMES = 50_000
 
 _TAG = rb'\[[ \t]*[A-Za-z]\w*[ \t]*"'
 _FIRST_MOVE = rb"(?:1[. ] *)?[NP]?(?:[a-h][12]-?)?[a-h][34][ \r\n]"
 _SIGN_OF_PGN = re.compile(rb"%s[^\r\n]*\]|(?:^|[\r\n}])[ \t]*%s" % (_TAG, _FIRST_MOVE))
-_NEXT_TAG_SECTION = re.compile(rb"[^\]\s]\s{0,64}[\r\n](?=%s)" % _TAG)
-_OVERLAP_BYTES = 256
+_BLANKS = bytes(range(ord(" ") + 1))  # the parser treats every control character as a space
+_NOT_BLANK = re.compile(rb"[^\0- ]")
+# A match ends where a game starts: at a tag that does not follow another tag, or at `1.` after a result.
+_NEXT_GAME = re.compile(rb"[^\]\0- ][\0- ]*+(?=%s)|(?:1-0|0-1|/2|\*)[\0- ]++(?=1\. *[A-Za-z])" % _TAG)
+_OVERLAP_BYTES = 256  # longer than any token that `_NEXT_GAME` must see whole
 
 
 @dataclass(frozen=True)
 class Chunk:
+    """The text of some consecutive games of one file."""
+
     file: str
     data: bytes
     bounds: Array  # game N is `data[bounds[N]:bounds[N + 1]]`
     first_line: int
-    rejected: list[Rejection] = field(default_factory=list)  # a game after these that is too large to read
-    final: bool = True  # the file ends here
-    cut: bool = False  # and is known to be truncated
+    rejected: list[Rejection] = field(default_factory=list)  # the game after these, if it is too large to read
+    final: bool = True  # whether the file ends here
+    cut: bool = False  # whether it ends here because it is truncated
+    # For each run of blank lines that was left out of `data`, its index in `data` and its number of lines.
+    omitted_lines: list[tuple[int, int]] = field(default_factory=list)
 
 
 def is_pgn(head: bytes) -> bool:
-    """Whether the start of a file has a tag or a first move, or is all one comment."""
+    """Whether a file that starts with `head` looks like PGN: it has a tag or a first move, or is all one comment."""
     text = folded(head).tobytes()
     long_comment = len(head) >= HEAD_BYTES and text.lstrip()[:1] in b"{;%" and b"\0" not in text
     return long_comment or _SIGN_OF_PGN.search(text) is not None
 
 
 def _blocks(member: Member, read_ahead: bool) -> Generator[bytes, None, None]:
-    """The member in blocks, of which only the last is short."""
+    """Read the member in blocks of equal size. The last block, and only the last, is shorter."""
     with ThreadPoolExecutor(1) as reader:
         block = member.stream.read(_BLOCK_BYTES)
         while len(block) == _BLOCK_BYTES:
@@ -54,53 +72,123 @@ def _blocks(member: Member, read_ahead: bool) -> Generator[bytes, None, None]:
         yield block
 
 
-def _skip_game(blocks: Iterator[bytes], data: bytes) -> tuple[bytes, int]:
-    """Read on to the next tag section. Returns the text from there, and how many lines were passed."""
-    lines = 0
-    while not (found := _NEXT_TAG_SECTION.search(data)):
-        if not (block := next(blocks, b"")):
-            return b"", lines
-        passed = max(len(data) - _OVERLAP_BYTES, 0)
-        lines += count_lines(folded(data), 0, passed)
-        data = data[passed:] + block
-    return data[found.end() :], lines + count_lines(folded(data), 0, found.end())
+def _lines_in(data: bytes) -> int:
+    return count_lines(folded(data), 0, len(data))
 
 
-def _chunks(member: Member, blocks: Iterator[bytes]) -> Iterator[Chunk]:
-    pieces: list[memoryview] = []
-    bounds: list[Array] = []
-    size = plies = games = 0
-    rest, first_line, line, final = b"", 1, 1, False
-    while not final:
-        block = next(blocks, b"")
-        data, final = rest + block, len(block) < _BLOCK_BYTES
-        text, starts = folded(data), np.empty(len(data), np.int64)
-        count, stop, more_plies = find_games(text, final, starts)
-        pieces.append(memoryview(data)[:stop])
-        bounds.append(starts[:count] + size)
-        size, plies, games = size + stop, plies + more_plies, games + count
-        rest, line = data[stop:], line + count_lines(text, 0, stop)
-        rejected = []
-        if not final and len(rest) > MAX_GAME_BYTES:
-            detail = f"the game's text passes {MAX_GAME_BYTES >> 20} MB; reading went on at the next tags"
-            rejected.append(Rejection(member.name, line, "too_large", detail))
-            rest, skipped = _skip_game(blocks, rest)
-            line += skipped
-        if final or rejected or size >= _CHUNK_BYTES or plies >= _CHUNK_PLIES or games >= _CHUNK_GAMES:
-            cut = final and bool(member.cuts)
-            yield Chunk(
-                member.name,
-                b"".join(pieces),
-                np.concatenate([*bounds, [size]]),
-                first_line,
-                rejected,
-                final,
-                cut,
+def _shortened(block: bytes) -> tuple[bytes, int]:
+    """Replace an entirely blank block with a few bytes that parse alike. Also returns how many lines that drops."""
+    if len(block) < 2 or _NOT_BLANK.search(block):
+        return block, 0
+    inner = block[1:-1]
+    middle = b" \n " if b"\n" in inner or b"\r" in inner else b" "
+    short = block[:1] + middle + block[-1:]  # either end may be half of a CRLF
+    return (short, _lines_in(block) - _lines_in(short)) if len(short) < len(block) else (block, 0)
+
+
+class _Splitter:
+    """One pass over a member, with the text that has been read but not yet found to be whole games."""
+
+    def __init__(self, member: Member, blocks: Iterator[bytes]) -> None:
+        self._member = member
+        self._blocks = blocks
+        self._final = False  # whether the last block has been read
+        self._rest = b""
+        self._line = 1  # the line on which `_rest` starts
+        self._omitted: list[tuple[int, int]] = []  # like `Chunk.omitted_lines`, for `_rest`
+        self._gap = 0  # how many bytes have been read since a game last ended
+
+    def _read_block(self) -> None:
+        if self._gap > MAX_GAP_BYTES:
+            raise InputError(
+                f"{self._member.name} has over {MAX_GAP_BYTES >> 20} MB of text in which no game ends, near line"
+                f" {self._line:,}; it is damaged or is not PGN, so remove that text or fetch the file again"
             )
-            pieces, bounds, size, plies, games, first_line = [], [], 0, 0, 0, line
+        block = next(self._blocks, b"")
+        self._final = len(block) < _BLOCK_BYTES
+        self._gap += len(block)
+        block, omitted = _shortened(block)
+        if omitted:
+            self._omitted.append((len(self._rest), omitted))
+        self._rest += block
+
+    def _consume(self, text: Array, stop: int) -> list[tuple[int, int]]:
+        """Drop `_rest[:stop]`, and return the omitted lines within it. `text` is `_rest` folded."""
+        passed = [(index, lines) for index, lines in self._omitted if index < stop]
+        self._omitted = [(index - stop, lines) for index, lines in self._omitted if index >= stop]
+        self._line += count_lines(text, 0, stop) + sum(lines for _, lines in passed)
+        self._rest = self._rest[stop:]
+        return passed
+
+    def _skip_game(self) -> Rejection:
+        """Reject the oversized game at the start of `_rest`, and read on to where the next game starts."""
+        detail = f"the game's text is over {MAX_GAME_BYTES >> 20} MB; reading went on at the next game"
+        rejection = Rejection(self._member.name, self._line, "too_large", detail)
+        # `find_games` has ruled out the start of another game everywhere but in this last stretch.
+        earliest = max(len(self._rest) - MAX_QUOTED_BYTES - _OVERLAP_BYTES, 0)
+        context = b""  # the last words that were dropped, which may be the end of the game
+        while True:
+            text = folded(self._rest)
+            searched = context + text.tobytes()
+            ends = (match.end() - len(context) for match in _NEXT_GAME.finditer(searched))
+            start = next((end for end in ends if end >= earliest), None)
+            if start is not None or self._final:
+                self._consume(text, len(text) if start is None else start)
+                self._gap = 0
+                return rejection
+            passed = max(len(text) - _OVERLAP_BYTES, 0)
+            dropped = searched[: len(context) + passed]
+            words = dropped.rstrip(_BLANKS)
+            context = dropped[max(len(words) - _OVERLAP_BYTES, 0) : len(words) + 1]
+            self._consume(text, passed)
+            self._read_block()
+            earliest = 0
+
+    def _next_chunk(self) -> Chunk:
+        pieces: list[memoryview] = []
+        bounds: list[Array] = []
+        omitted: list[tuple[int, int]] = []
+        rejected: list[Rejection] = []
+        size = plies = games = 0
+        first_line = self._line
+        final = False
+        while not (final or rejected or size >= _CHUNK_BYTES or plies >= _CHUNK_PLIES or games >= _CHUNK_GAMES):
+            self._read_block()
+            final = self._final
+            text = folded(self._rest)
+            starts = np.empty(len(text), np.int64)
+            count, stop, more_plies = find_games(text, final, starts)
+            pieces.append(memoryview(self._rest)[:stop])
+            bounds.append(starts[:count] + size)
+            omitted += [(size + index, lines) for index, lines in self._consume(text, stop)]
+            size += stop
+            plies += more_plies
+            games += count
+            if count:
+                self._gap = 0
+            if not final and len(self._rest) > MAX_GAME_BYTES:
+                rejected.append(self._skip_game())
+        cut = final and bool(self._member.cuts)
+        data = b"".join(pieces)
+        return Chunk(
+            self._member.name, data, np.concatenate([*bounds, [size]]), first_line, rejected, final, cut, omitted
+        )
+
+    def __iter__(self) -> Iterator[Chunk]:
+        while not (chunk := self._next_chunk()).final:
+            yield chunk
+        yield chunk
 
 
 def chunks(member: Member, read_ahead: bool = False) -> Iterator[Chunk]:
-    """Cut a member between games, by its content alone. `read_ahead` decompresses on a second thread."""
+    """Cut a member into chunks of whole games. Where the cuts fall depends only on its content.
+
+    Args:
+        member: The PGN to read.
+        read_ahead: Whether to decompress the next block on a second thread.
+
+    Raises:
+        InputError: No game ends within `MAX_GAP_BYTES` of text, or the member is damaged.
+    """
     with closing(_blocks(member, read_ahead)) as blocks:
-        yield from _chunks(member, blocks)
+        yield from _Splitter(member, blocks)

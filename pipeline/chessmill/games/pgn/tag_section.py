@@ -1,4 +1,7 @@
-"""The kernels that find the tags which the games table keeps, and copy their values into columns."""
+"""Read the tags of PGN games, such as `[White "Tal"]`, into one Arrow column per tag.
+
+Only the tags that the games table needs are kept. `games/tags.py` then normalises their values.
+"""
 
 from dataclasses import dataclass
 
@@ -25,7 +28,8 @@ from chessmill.games.pgn.tokens import (
     read_tag_value,
 )
 
-# Two values for one of these mean that two games have run together. Of any other tag, the last is kept.
+# Two different values for one of these tags mean that two games have run together, which is an error.
+# If any other tag is repeated, its last value is kept.
 _DECISIVE_TAGS = ("White", "Black", "Result", "FEN", "Variant")
 _TAGS = (
     *_DECISIVE_TAGS,
@@ -42,7 +46,7 @@ _IS_ESCAPED = character_class('"\\')
 class TagSections:
     values: dict[str, pa.Array]  # by the tag's name; null where a game lacks it
     stops: Array  # where each game's movetext starts
-    problems: dict[int, tuple[str, str]]  # row to reason and detail
+    problems: dict[int, tuple[str, str]]  # the reason and detail of each rejected row
 
 
 @leaf
@@ -55,7 +59,7 @@ def _same_text(text: Array, span: Array, start: int, stop: int) -> bool:
 
 @leaf
 def _note_value(text: Array, spans: Array, name: int, start: int, stop: int) -> bool:
-    """Note where a value lies, if its tag is wanted. False if it contradicts an earlier decisive one."""
+    """Record where a wanted tag's value lies. Returns False if it contradicts an earlier decisive tag."""
     for tag in range(len(_NAMES)):
         if _NAMES[tag] == name:
             if tag < _DECISIVE_COUNT and spans[tag, _STOP] and not _same_text(text, spans[tag], start, stop):
@@ -67,7 +71,7 @@ def _note_value(text: Array, spans: Array, name: int, start: int, stop: int) -> 
 
 @leaf
 def _read_section(text: Array, at: int, final: bool, spans: Array) -> tuple[int, int]:
-    """Note one game's values. Returns `FINE` and the index after the tags, or a problem and its index."""
+    """Record one game's tag values. Returns `FINE` and the index after the tags, or a problem and its index."""
     stop = at
     while True:
         name, start = read_tag_name(text, at)
@@ -89,7 +93,7 @@ def _read_sections(text: Array, bounds: Array, final: bool, spans: Array, proble
 
 @leaf
 def _copy_values(original: Array, spans: Array, tag: int, target: Array, offsets: Array) -> None:
-    """Write one tag's values end to end, unescaped and in UTF-8."""
+    """Copy one tag's values from all games to `target`, one after another, unescaped and in UTF-8."""
     size = offsets[0]
     for row in range(len(spans)):
         at, stop = spans[row, tag, _START], spans[row, tag, _STOP]
@@ -116,7 +120,7 @@ def _column(original: Array, spans: Array, tag: int) -> pa.Array:
 
 
 def read_tag_sections(original: Array, text: Array, bounds: Array) -> TagSections:
-    """The tags of the games `text[bounds[i]:bounds[i + 1]]`, where `text` is `original` folded."""
+    """Read the tags of the games `text[bounds[i]:bounds[i + 1]]`, where `text` is `folded(original)`."""
     spans = np.zeros((len(bounds) - 1, len(_TAGS), 2), np.int64)
     codes, stops = np.zeros((2, len(spans)), np.int64)
     _read_sections(text, bounds, True, spans, codes, stops)

@@ -1,4 +1,7 @@
-"""The tokens of PGN other than moves. Each function takes folded text and the index where a token starts."""
+"""Kernels that read or skip the tokens of PGN other than moves: tags, comments, numbers and results.
+
+Each takes text that `characters.folded` has reduced to ASCII, and the index at which the token starts.
+"""
 
 import numpy as np
 
@@ -32,7 +35,7 @@ from chessmill.games.pgn.seek import seek
 
 WHITE_WINS, BLACK_WINS, DRAW, UNFINISHED, NO_RESULT = range(5)  # the first four index `schema.RESULTS`
 ABSENT = -1
-MAX_QUOTED_BYTES = 1 << 20  # of a comment that quotes a line of tags
+MAX_QUOTED_BYTES = 1 << 20  # how far a comment may go on after a line of tags before it counts as unclosed
 
 _RESULT_SPELLINGS = {
     "1-0": WHITE_WINS,
@@ -96,7 +99,7 @@ def starts_line_comment(text: Array, at: int) -> bool:
 
 @leaf
 def read_number(text: Array, at: int) -> tuple[int, int]:
-    """A run of digits, which may be empty, and the index after it."""
+    """Read a run of digits. Returns its value, which is 0 if there are none, and the index after it."""
     number = 0
     while IS_DIGIT[peek(text, at)]:
         number = min(10 * number + peek(text, at) - ZERO, _MAX_NUMBER)
@@ -106,7 +109,7 @@ def read_number(text: Array, at: int) -> tuple[int, int]:
 
 @leaf
 def read_result(text: Array, at: int) -> tuple[int, int]:
-    """A result marker and the index after it, or `NO_RESULT`. A colon may stand for the dash."""
+    """Read a result marker such as `1-0` or `1:0`. Returns its code, or `NO_RESULT`, and the index after it."""
     if IS_DIGIT[peek(text, at + 1)]:
         return NO_RESULT, at
     for row in range(len(_SPELLINGS)):
@@ -124,7 +127,7 @@ def read_result(text: Array, at: int) -> tuple[int, int]:
 
 @leaf
 def read_name(text: Array, at: int) -> tuple[int, int]:
-    """A hash of a tag's or command's name that ignores case, and the index after the name."""
+    """Read the name of a tag or command. Returns a case-insensitive hash of it, and the index after it."""
     name = 0
     while _IS_IN_NAME[peek(text, at)]:
         name = name * _NAME_HASH_BASE + (peek(text, at) | _LOWER_CASE_BIT)
@@ -133,7 +136,7 @@ def read_name(text: Array, at: int) -> tuple[int, int]:
 
 
 def name_hash(name: str) -> int:
-    """What `read_name` gives for a name, without compiling anything."""
+    """The hash that `read_name` returns for a name, computed in plain Python for use in constants."""
     total = 0
     for letter in name.encode():
         total = total * _NAME_HASH_BASE + (letter | _LOWER_CASE_BIT)
@@ -142,7 +145,11 @@ def name_hash(name: str) -> int:
 
 @leaf
 def read_tag_name(text: Array, at: int) -> tuple[int, int]:
-    """The hash of a tag's name, or 0 if no `[Name` stands here; and its value's index, or `ABSENT`."""
+    """Read the `[Name "` that opens a tag.
+
+    Returns:
+        The name's hash, or 0 if no tag starts here, and the index of the value, or `ABSENT` if it has no quote.
+    """
     first = skip_blanks(text, at + 1)
     if peek(text, at) != OPEN_BRACKET or not IS_LETTER[peek(text, first)]:
         return 0, ABSENT
@@ -153,10 +160,10 @@ def read_tag_name(text: Array, at: int) -> tuple[int, int]:
 
 @leaf
 def read_tag_value(text: Array, at: int) -> tuple[int, int]:
-    """The index of a value's closing quote (`ABSENT` if its line has none), and the index after the tag.
+    """Return the index of a value's closing quote (`ABSENT` if its line has none), and the index after the tag.
 
-    People leave inner quotes bare and end values in a backslash, so a doubtful `"]` closes the tag only if
-    another tag or nothing better follows.
+    Real files leave inner quotes unescaped and end values with a backslash. So a `"]` that comes after a backslash
+    or an unpaired quote closes the tag only if another tag follows it, or if the line has no later `"]`.
     """
     doubtful, inner_quotes, escaped_at = (ABSENT, ABSENT), 0, ABSENT
     while at < len(text):
@@ -180,7 +187,7 @@ def read_tag_value(text: Array, at: int) -> tuple[int, int]:
 
 @leaf
 def comment_end(text: Array, at: int, final: bool) -> tuple[int, bool]:
-    """The index after a `{` comment, and whether it is closed. `final` says that no more text will come.
+    """Return the index after a `{` comment, and whether it is closed. `final` means that no more text will follow.
 
     A comment may quote a game's tags. But if no `}` follows such a line, or a `{` comes first, then the
     brace was left open and the next game starts at that line.
