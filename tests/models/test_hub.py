@@ -121,7 +121,9 @@ def test_a_prefetched_language_model_is_fine_tuned_offline(hub, tmp_path, monkey
 
     monkeypatch.setattr(constants, "HF_HUB_OFFLINE", True)
     hub.requests.clear()
-    network = Gpt2Finetune(Gpt2FinetuneConfig("published"), fitted(PromptEncoding(pretrained="me/net"), tmp_path))
+    network = Gpt2Finetune(
+        Gpt2FinetuneConfig("published"), fitted(PromptEncoding(max_length=100, pretrained="me/net"), tmp_path)
+    )
     network.initialise()
     assert not hub.requests
     assert network.lm.lm_head.weight.equal(Model.from_pretrained(tmp_path / "lm").network.lm.lm_head.weight)

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 import torch
 
-from chessmill.board.moves import CODE_OF_UCI
+from chessmill.board.moves import CODE_OF_UCI, UCI_OF_CODE
 from chessmill.errors import ConfigError, InputError
 from chessmill.models.model import Model
 from chessmill.play.clock import share_clock
@@ -17,6 +17,7 @@ from chessmill.play.lookahead import after, ended_value
 from chessmill.play.player import UNBOUNDED, Limits
 from chessmill.play.spec import open_player
 from chessmill.play.style import SEARCHES, Style, load_player, model_player
+from chessmill.play.tree import TreePlayer
 from tests.support import random_game
 
 each_search = pytest.mark.parametrize("search", SEARCHES)
@@ -223,3 +224,64 @@ def test_a_style_that_does_not_fit_is_refused(model, model_dir):
     ]:
         with pytest.raises(ConfigError, match=message):
             open_player(f"{model_dir},{options}")
+
+
+class Historian(Model):
+    """A model that reads history. It checks each row's moves against its position, and keeps them."""
+
+    reads_history = True
+
+    def __init__(self, model):
+        super().__init__(model.network)
+        self.lines = []
+
+    def batches(self, rows):
+        for row in rows.to_pylist():
+            if "moves" in row:
+                line = [UCI_OF_CODE[code] for code in row["moves"][: row["ply"]]]
+                board = chess.Board(row["start_fen"])
+                for uci in line:
+                    board.push_uci(uci)
+                assert board.fen() == row["fen"]
+            self.lines.append(tuple(line) if "moves" in row else None)
+        return super().batches(rows)
+
+
+@pytest.mark.parametrize("search", ["value", "depth", "tree"])
+def test_a_model_that_reads_history_gets_the_game_and_the_line_at_every_node(model, search):
+    historian = Historian(model)
+    player = model_player(historian, Style(search))
+    historian.lines.clear()
+    player.play(game("4k2r/8/8/8/8/8/4P3/R3K3 w Qk - 7 20", "e4", "O-O"), nodes=80)
+    assert len(historian.lines) > 10 and all(line[:2] == ("e2e4", "e8g8") for line in historian.lines)
+
+
+def test_the_trees_cache_tells_histories_apart_and_still_serves_the_next_move(model):
+    historian = Historian(model)
+    player = TreePlayer(historian, 8)
+    board = game("7k/p7/8/8/8/8/P7/K7 w - - 0 1", "a3", "a6", "Kb1", "Kg8")
+    board.push(player.play(board, nodes=400).move)
+    assert len(set(historian.lines)) == len(historian.lines) > 300
+    historian.lines.clear()
+    player.play(board, nodes=50)
+    assert len(historian.lines) < 15
+    historian.lines.clear()
+    player.play(game("7k/p7/8/8/8/8/P7/K7 w - - 0 1", "Kb1", "Kg8", "a3", "a6"), nodes=50)
+    assert len(historian.lines) > 45
+
+
+def test_the_tree_ranks_other_lines_with_their_own_values_and_mates(model):
+    player = TreePlayer(Materialist(model), 8)
+    board = game("7k/p7/8/6q1/7P/8/8/K7 w - - 0 1")
+    choice = player.play(board, nodes=200, lines=3)
+    assert choice.move.uci() == "h4g5" and len({choice.move, *(one.move for one in choice.alternatives)}) == 3
+    visits = [choice.scores[one.move.uci()] for one in choice.alternatives]
+    assert visits == sorted(choice.scores.values(), reverse=True)[1:3]
+    for other in choice.alternatives:
+        assert other.value < choice.value - 0.5 and after(board, other.move).is_legal(other.line[0])
+    assert player.play(board, nodes=200).alternatives == player.play(board, nodes=1, lines=3).alternatives == ()
+
+    board = game("r5k1/8/8/8/8/8/5PPP/7K w - - 0 1")
+    others = player.play(board, nodes=100, lines=9).alternatives
+    assert {one.move.uci() for one in others if (one.mate, one.value) == (-1, -1)} == {"f2f3", "f2f4", "h1g1"}
+    assert others[0].mate is None

@@ -1,4 +1,4 @@
-"""What the rules alone say of a move, and a player that is held to that."""
+"""Looking one move ahead by the rules alone, so that a player neither misses a mate in one nor draws a won game."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -8,24 +8,31 @@ import chess
 
 from chessmill.play.player import NO_LIMITS, Choice, Limits, Player
 
+FIFTY_MOVES = 100  # in plies
+
 
 def ended_value(board: chess.Board) -> float | None:
-    """The mover's result if the game is over, or None. A position's first return counts as a draw already."""
+    """The result for the side to move (-1 or 0) if the game is over, or else None.
+
+    Twofold repetition counts as a draw.
+    """
     if not any(board.generate_legal_moves()):
         return -1.0 if board.is_check() else 0.0
-    return 0.0 if board.halfmove_clock >= 100 or board.is_insufficient_material() or board.is_repetition(2) else None
+    is_drawn = board.halfmove_clock >= FIFTY_MOVES or board.is_insufficient_material() or board.is_repetition(2)
+    return 0.0 if is_drawn else None
 
 
 def after(board: chess.Board, move: chess.Move) -> chess.Board:
-    """A copy of the game, one move on."""
+    """A copy of the board, with its history, on which `move` has been played."""
     child = board.copy()
     child.push(move)
     return child
 
 
 def ended_values(board: chess.Board, moves: Sequence[chess.Move]) -> dict[chess.Move, float | None]:
-    """`ended_value` after each move, and so from the opponent's side."""
-    board, results = board.copy(), dict[chess.Move, float | None]()
+    """`ended_value` after each of the moves. It is the opponent's result, so a mating move has -1."""
+    board = board.copy()
+    results: dict[chess.Move, float | None] = {}
     for move in moves:
         board.push(move)
         results[move] = ended_value(board)
@@ -34,12 +41,17 @@ def ended_values(board: chess.Board, moves: Sequence[chess.Move]) -> dict[chess.
 
 
 class Guarded(Player):
-    """Another player, made to take a mate in one, and to pass over draws while its value is above 0 or unknown."""
+    """Wraps another player, and corrects two kinds of move.
+
+    A mate in one is always played. If the player picks a move that draws at once although its value is above 0 or
+    unknown, it is asked again without the drawing moves.
+    """
 
     searches = True
 
     def __init__(self, player: Player) -> None:
-        self._player, self.name = player, player.name
+        self._player = player
+        self.name = player.name
 
     def _correct(self, board: chess.Board, choice: Choice, limits: Limits, stop: Event | None) -> Choice:
         results = ended_values(board, limits.allowed(board))

@@ -1,4 +1,4 @@
-"""A network's policy as a player: one forward pass a move, and no search."""
+"""A player that follows a network's policy, with one forward pass per move and no search."""
 
 import random
 from collections.abc import Sequence
@@ -12,6 +12,7 @@ from chessmill.play.sampling import log_of, sample
 
 
 def _repeats(board: chess.Board, move: chess.Move) -> bool:
+    """Whether a move leads to a position that the game has had before."""
     board.push(move)
     try:
         return board.is_repetition(2)
@@ -20,23 +21,30 @@ def _repeats(board: chess.Board, move: chess.Move) -> bool:
 
 
 class PolicyPlayer(Player):
-    """Plays the likeliest legal move, or above `temperature` 0 a random one; at 1, as often as the policy says.
+    """Plays the legal move that the network finds likeliest.
 
-    With `avoid_repetition`, it passes over a move that leads back to an earlier position, unless its own
-    value says that it stands worse. That is all the look-ahead it has.
+    Args:
+        model: Any model.
+        avoid_repetition: Skip moves that repeat an earlier position, unless the network's value is below 0.
+        name: The name shown in reports.
+        temperature: Above 0, the move is random. At 1, each move has the probability that the policy gives it.
+        seed: The seed for those random choices.
     """
 
     def __init__(
         self, model: Model, avoid_repetition: bool = True, name: str = "policy", temperature: float = 0, seed: int = 0
     ) -> None:
-        self.model, self.avoid_repetition, self.name = model, avoid_repetition, name
-        self.temperature, self._generator = temperature, random.Random(seed)
+        self.model = model
+        self.avoid_repetition = avoid_repetition
+        self.name = name
+        self.temperature = temperature
+        self._generator = random.Random(seed)
 
     def _pick(self, board: chess.Board, prediction: Prediction, limits: Limits) -> Choice:
         allowed = [move.uci() for move in limits.allowed(board)] if limits.moves else prediction.moves
         logits = {uci: log_of(prediction.moves[uci]) for uci in allowed}
         avoids = self.avoid_repetition and (prediction.value is None or prediction.value >= 0)
-        first = None
+        first = None  # the first move that was skipped, which is played if they all repeat
         while logits:
             move = chess.Move.from_uci(sample(logits, self.temperature, self._generator))
             if not (avoids and _repeats(board, move)):

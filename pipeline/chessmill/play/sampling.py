@@ -1,4 +1,4 @@
-"""Choosing among moves by their logits."""
+"""Choosing a move from logits at a temperature. All the searches share this."""
 
 import math
 import random
@@ -9,12 +9,12 @@ Key = TypeVar("Key")
 
 
 def log_of(share: float) -> float:
-    """A logarithm that stays finite where a probability has rounded to 0."""
+    """The natural logarithm of a probability, kept finite even if the probability has rounded to 0."""
     return math.log(max(share, 1e-300))
 
 
 def sample(logits: Mapping[Key, float], temperature: float, generator: random.Random) -> Key:
-    """A draw from the softmax of `logits / temperature`. At 0, the first key with the highest logit."""
+    """Draw a key from the softmax of `logits / temperature`. At temperature 0, return the first highest key."""
     best = max(logits, key=logits.__getitem__)
     if not temperature:
         return best

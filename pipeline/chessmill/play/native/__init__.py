@@ -1,0 +1,1 @@
+"""A compiled forward pass for small networks on a CPU, where torch's overhead costs more than the arithmetic."""
