@@ -15,6 +15,8 @@ from selenium.webdriver.support.wait import WebDriverWait
 from chessmill.app.attention import attention_view
 from tests.browser import chromium, find
 
+pytestmark = pytest.mark.slow
+
 MARKUP = "<img src=x onerror=document.title='ran'></script>&amp;"
 
 

@@ -62,7 +62,7 @@ def test_only_the_models_own_dataset_is_taken(tmp_path, folders, monkeypatch):
     write_dataset(tmp_path / "dataset", ["c4"])  # a later run's, beside the model
     with open_models(["model", folders["blind"]]) as (copied, cardless):
         assert "was not found" in copied.counts and "does not say" in cardless.counts
-    with pytest.raises(InputError, match="no model's card says"), open_models(["model"], [Path("dataset")]):
+    with pytest.raises(InputError, match="none of these models was trained"), open_models(["model"], [Path("dataset")]):
         pass
     with open_models(["model"], [Path(folders["squares"]).with_name("dataset")]) as (copied,):
         assert copied.counts.at(chess.Board()) == {"e2e4": 3, "d2d4": 1}
@@ -90,6 +90,11 @@ def test_a_recorded_runs_dataset_is_read_from_the_dvc_cache(tmp_path):
             assert counts.at(chess.Board()) == {"d2d4": 1}
     parts[0].path.unlink()
     assert find_train_split("exp:d4", tmp_path, [], project) is None
+
+
+def test_the_manifest_gives_the_provenance_whatever_the_readme_says(tmp_path, models):
+    models["blind"].save_pretrained(tmp_path, card_for("edited"), {"train_split": "0123", "base": "4567"})
+    assert read_provenance(tmp_path) == ("0123", True)
 
 
 def test_a_card_tells_of_a_base_model(tmp_path, folders):

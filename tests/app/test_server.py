@@ -13,6 +13,7 @@ from chessmill.app.server import MAX_REQUEST_BYTES
 from chessmill.app.verdict import Judge
 from chessmill.cli.serve import serve
 from chessmill.errors import ConfigError
+from tests.app.clients import searching, unfinished_request
 from tests.projects import environment
 from tests.support import random_game
 
@@ -78,6 +79,7 @@ def test_a_bad_game_among_good_ones_is_named(client):
         ("reply", {"model": "absent"}, "no model 'absent'"),
         ("reply", {"seconds": 3600}, "seconds:"),
         ("reply", {"search": "psychic"}, "choose from"),
+        ("reply", {"search": "chessmill.play.searches.TreeSearch"}, "choose from"),
         ("reply", {"moves": [*FOOLS, "d8h4"]}, "game is over"),
         ("reply", {"rating": 1500}, "not trained on ratings"),
     ],
@@ -95,6 +97,13 @@ def test_every_search_that_is_offered_plays_a_legal_move(ask):
             moves = [move.uci() for move in board.move_stack]
             answer = ask("reply", model=model["name"], moves=moves, search=search, seconds=0.05)
             assert chess.Move.from_uci(answer["move"]) in board.legal_moves
+
+
+def test_the_server_says_which_fields_each_search_has(ask):
+    about = ask("about")
+    assert about["models"][0]["searches"] == ["policy", "value", "depth", "tree", "none"]
+    assert about["searches"]["depth"] == {"title": "fixed depth", "depth": True, "seconds": True}
+    assert about["searches"]["policy"] == {"title": "policy", "depth": False, "seconds": False}
 
 
 def test_a_temperature_varies_the_moves(ask, folders):
@@ -152,6 +161,16 @@ def test_a_large_request_is_refused(client):
     assert client.post("load", content=b" " * (MAX_REQUEST_BYTES + 1)).status_code == 413
 
 
+def test_a_huge_request_is_refused_before_it_has_all_arrived(url, monkeypatch):
+    monkeypatch.setattr("chessmill.app.server._DRAIN_SECONDS", 0.05)
+    with unfinished_request(url, sent=2 * MAX_REQUEST_BYTES) as connection:
+        assert connection.getresponse().status == 413
+
+
+def test_deeply_nested_json_is_refused(client):
+    assert client.post("position", content=b'{"moves":' + b"[" * 100_000).status_code == 400
+
+
 def test_a_busy_port_and_a_missing_extra_are_named(monkeypatch):
     with listen("127.0.0.1", 0) as taken, pytest.raises(ConfigError, match="is in use; choose another"):
         serve(["model"], port=taken.getsockname()[1])
@@ -169,7 +188,11 @@ def test_the_command_serves_on_loopback_and_leaves_nothing_behind(folders, tmp_p
         try:
             url = server.stdout.readline().split()[1]
             assert url.startswith("http://127.0.0.1:") and "chessmill" in httpx.get(url, trust_env=False).text
+            with searching(url, folders["squares"], 10), unfinished_request(url):
+                assert httpx.get(url, trust_env=False).is_success
+                server.send_signal(stop)
+                # The searches alone would take 100 seconds.
+                assert (server.communicate(timeout=60), server.returncode) == (("", ""), 0)
         finally:
-            server.send_signal(stop)
-        assert (server.communicate(), server.returncode) == (("", ""), 0)
+            server.kill()
     assert not list(tmp_path.glob("chessmill-*"))

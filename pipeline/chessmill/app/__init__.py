@@ -1,1 +1,1 @@
-"""The board in the browser, and in notebooks."""
+"""Play and inspect models on a board: in the browser (`server`), or in a notebook (`notebook`)."""

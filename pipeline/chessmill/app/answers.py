@@ -1,8 +1,12 @@
-"""The server's answers, as JSON values. Every value and score is from White's side."""
+"""Compute the JSON response to each of the requests in `questions.py`.
+
+Every value and score in a response is from White's point of view.
+"""
 
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import asdict
+from threading import Event
 from typing import Any, TypeAlias
 
 import chess
@@ -12,23 +16,33 @@ from chessmill.app.attention import NO_ATTENTION, attention_view, board_map, kin
 from chessmill.app.games import checked_king, ending, pgn_of, read_games
 from chessmill.app.served import Served
 from chessmill.app.verdict import Judge
+from chessmill.app.work import holding
 from chessmill.board.boards import read_move
 from chessmill.dataset.config import MAX_RATING
-from chessmill.errors import ChessmillError, ConfigError, InputError
+from chessmill.errors import ChessmillError, InputError, require_choice
 from chessmill.models.model import Model
 from chessmill.play.player import Limits
-from chessmill.play.style import NO_SEARCH, SEARCHES, Style, model_player
+from chessmill.play.searches import SEARCH_CLASSES, searches_for
+from chessmill.play.style import AUTO, NO_SEARCH, Style, model_player
 
 Answer: TypeAlias = dict[str, Any]
 
 
-def _searches(model: Model) -> Iterator[str]:
-    for search in (*SEARCHES, NO_SEARCH):
-        with suppress(ConfigError), model_player(model, Style(search=search), search):
-            yield search
+def _searches(model: Model) -> list[str]:
+    """The searches to offer for a model. The page starts with the first, so the raw policy goes last."""
+    return sorted((name for name in searches_for(model) if name != AUTO), key=lambda name: name == NO_SEARCH)
+
+
+def _search_fields() -> Answer:
+    """For each search, its title in the menu and whether the depth and seconds fields apply to it."""
+    return {
+        name: {"title": search.title or name, "depth": search.default_depth is not None, "seconds": search.uses_time}
+        for name, search in SEARCH_CLASSES.items()
+    }
 
 
 def _counted(served: Served, board: chess.Board) -> Answer:
+    """How often each move was played here in the model's training data, or a `note` on why that is unknown."""
     if isinstance(counts := served.counts, str):
         return {"note": f"No counts: {counts}."}
     try:
@@ -42,12 +56,13 @@ def _counted(served: Served, board: chess.Board) -> Answer:
 
 
 def load(data: bytes) -> Answer:
+    """Read a FEN or PGN that the user pasted."""
     records, problems = read_games(data)
     return {"games": [*map(asdict, records)], "problems": problems}
 
 
 def position(asked: questions.PositionQuestion) -> Answer:
-    """All that a page needs to draw a position and offer its moves."""
+    """Everything that the page needs to draw a position and offer its moves."""
     board = asked.board()
     walked = board.root()
     first_ply = walked.ply()
@@ -67,18 +82,24 @@ def position(asked: questions.PositionQuestion) -> Answer:
 
 
 def move(asked: questions.MoveQuestion) -> Answer:
+    """Convert a move that the user typed to UCI."""
     return {"move": read_move(asked.board(), asked.text).uci()}
 
 
 def pgn(asked: questions.PgnQuestion) -> Answer:
+    """Write the game as PGN, for download."""
     return {"pgn": pgn_of(asked.board(), asked.tags)}
 
 
 class Models:
-    """The answers that need a network or Stockfish."""
+    """The answers that need a network or Stockfish.
+
+    Each method takes a `stop` event. Once that is set, it ends its search or stops waiting for its turn.
+    """
 
     def __init__(self, served: Sequence[Served], judge: Judge) -> None:
-        self._served, self._judge = {one.name: one for one in served}, judge
+        self._served = {one.name: one for one in served}
+        self._judge = judge
         described = [
             {
                 "name": one.name,
@@ -86,7 +107,7 @@ class Models:
                 "parameters": sum(weights.numel() for weights in one.model.network.parameters()),
                 "takes_rating": one.model.takes_rating,
                 "writes_moves": one.model.network.writes_moves,
-                "searches": list(_searches(one.model)),
+                "searches": _searches(one.model),
             }
             for one in served
         ]
@@ -96,40 +117,51 @@ class Models:
             "temperature": questions.MAX_TEMPERATURE,
             "rating": MAX_RATING,
         }
-        self.about: Answer = {"models": described, "limits": limits, "start": chess.STARTING_FEN}
+        self.about: Answer = {
+            "models": described,
+            "searches": _search_fields(),
+            "limits": limits,
+            "start": chess.STARTING_FEN,
+        }
 
     @contextmanager
-    def _model(self, name: str) -> Iterator[Model]:
+    def _model(self, name: str, stop: Event | None) -> Iterator[Model]:
         if name not in self._served:
             raise InputError(f"this server has no model {name!r}; reload the page")
-        with self._served[name].lock:
+        with holding(self._served[name].lock, stop):
             yield self._served[name].model
 
-    def reply(self, asked: questions.ReplyQuestion) -> Answer:
+    def reply(self, asked: questions.ReplyQuestion, stop: Event | None = None) -> Answer:
+        """The move that a model plays."""
+        # `Style` also accepts a dotted path and imports it, which a request must not be able to cause.
+        require_choice("search", asked.search, tuple(SEARCH_CLASSES))
         board = asked.board()
         if not any(board.legal_moves):
             raise InputError("the game is over, so there is no move to make")
         settings = asked.model_dump(include={"search", "temperature", "depth", "decode", "rating", "outcome"})
         style = Style(**settings, seed=None)
-        with self._model(asked.model) as model, model_player(model, style, asked.model) as player:
-            (choice,) = player.choose([board], Limits(seconds=asked.seconds))
+        with self._model(asked.model, stop) as model, model_player(model, style, asked.model) as player:
+            (choice,) = player.choose([board], Limits(seconds=asked.seconds), stop)
         note = f"{asked.model} wrote no legal move, so {board.san(choice.move)} was chosen at random."
         return {"move": choice.move.uci(), "note": note if choice.counters.get("predicted") == 0 else ""}
 
-    def analysis(self, asked: questions.ModelQuestion) -> Answer:
+    def analysis(self, asked: questions.ModelQuestion, stop: Event | None = None) -> Answer:
+        """A model's move probabilities and value, with the counts from its training data."""
         board = asked.board()
-        with self._model(asked.model) as model:
+        with self._model(asked.model, stop) as model:
             (prediction,) = model.conditioned(asked.rating, asked.outcome).predict_games([board])
         value = prediction.value if board.turn or prediction.value is None else -prediction.value
         counts = _counted(self._served[asked.model], board)
         return {"moves": list(prediction.moves.items()), "value": value, "counts": counts}
 
-    def verdict(self, asked: questions.GameQuestion) -> Answer:
-        return self._judge.verdict(asked.board())
+    def verdict(self, asked: questions.GameQuestion, stop: Event | None = None) -> Answer:
+        """Stockfish's score for each legal move."""
+        return self._judge.verdict(asked.board(), stop)
 
-    def attention(self, asked: questions.AttentionQuestion) -> Answer:
+    def attention(self, asked: questions.AttentionQuestion, stop: Event | None = None) -> Answer:
+        """One query's attention weights, by token and by square."""
         board = asked.board()
-        with self._model(asked.model) as model:
+        with self._model(asked.model, stop) as model:
             model = model.conditioned(asked.rating, asked.outcome)
             view = attention_view(model, board, asked.layer, asked.head, asked.query)
         if view is None:

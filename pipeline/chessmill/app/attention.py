@@ -1,7 +1,7 @@
-"""A network's attention on the board, and how much of it the board leaves out.
+"""Project a network's attention onto the board, and measure how much of it the board cannot show.
 
-Config is the share on tokens that describe squares, Meta on those that give the turn, castling, en passant and the
-counters, and Dump on the rest.
+Tokens are of three kinds, named as in "Training GPT-2 on Stockfish Games". Config tokens describe squares. Meta
+tokens give the side to move, castling rights, en passant square or move counters. All other tokens are Dump.
 """
 
 from dataclasses import dataclass
@@ -24,7 +24,7 @@ def kind_of(token: Token) -> str:
 
 
 def board_map(tokens: list[Token]) -> Array:
-    """[T, 64]: a Config token's weight is shared equally by the squares that it describes."""
+    """A [tokens, 64] matrix that divides each Config token's weight equally among the squares it describes."""
     spread = np.zeros((len(tokens), 64))
     for row, token in zip(spread, tokens, strict=True):
         if kind_of(token) == "Config":
@@ -34,28 +34,28 @@ def board_map(tokens: list[Token]) -> Array:
 
 @dataclass(frozen=True)
 class AttentionView:
-    """Where one query token looks. Layers and heads count from 1, and tokens from 0."""
+    """The attention of one query token in one layer. Layers and heads count from 1, and tokens from 0."""
 
     layers: int
     layer: int
     head: int | None  # None for the mean of the layer's heads
     query: int
     tokens: list[Token]
-    rows: Array  # [heads, T]: the query's weights in each head of the layer
+    rows: Array  # [heads, tokens]: the query's weights in each head of the layer
 
     @property
     def weights(self) -> Array:
-        """[T], summing to 1."""
+        """The weight on each token. They sum to 1."""
         return np.asarray(self.rows.mean(0) if self.head is None else self.rows[self.head - 1])
 
     @property
     def squares(self) -> Array:
-        """[64], a1 first, summing to the Config share."""
+        """The weight on each of the 64 squares, a1 first. They sum to the Config share."""
         return np.asarray(self.weights @ board_map(self.tokens))
 
     @property
     def shares(self) -> dict[str, float]:
-        """Config, Meta and Dump, which sum to 1."""
+        """The total weight on Config, Meta and Dump tokens. The three sum to 1."""
         kinds = np.array([kind_of(token) for token in self.tokens])
         return {kind: float(self.weights[kinds == kind].sum()) for kind in KINDS}
 
@@ -73,9 +73,9 @@ class AttentionView:
 
 
 def _default_query(model: Model, board: chess.Board, attention: Attention) -> int:
-    """The token that the move is read from, as far as the tokens tell."""
+    """Guess the token from which the network reads its move."""
     tokens = attention.tokens
-    if not attention.weights.triu(1).any():  # a language model, whose last token starts the move
+    if not attention.weights.triu(1).any():  # causal attention: a language model's last token predicts the move
         return len(tokens) - 1
     if pooling := [index for index, token in enumerate(tokens) if kind_of(token) == "Dump"]:
         return pooling[0]
@@ -93,14 +93,25 @@ def _token_of(square: str, tokens: list[Token]) -> int:
 def attention_view(
     model: Model, board: chess.Board, layer: int | None = None, head: int | None = None, query: int | str | None = None
 ) -> AttentionView | None:
-    """Where a model looks in a position, or None if it has no attention.
+    """Compute where a model attends in a position.
 
-    `query` is a token's number or a square's name. The defaults are the last layer, the mean of its heads, and the
-    token that chooses the move.
+    Args:
+        model: The model to inspect.
+        board: The game so far.
+        layer: The attention layer, counting from 1. The default is the last.
+        head: The head, counting from 1. The default is the mean of the layer's heads.
+        query: A token's number or a square's name, such as `e4`. The default is the token that chooses the move.
+
+    Returns:
+        The weights, or None if the network has no attention.
+
+    Raises:
+        InputError: The network has no such layer, head or query.
     """
     if (attention := model.attention(board)) is None:
         return None
-    layers, heads, tokens = len(attention.weights), attention.weights.shape[1], attention.tokens
+    layers, heads = attention.weights.shape[:2]
+    tokens = attention.tokens
     layer = layers if layer is None else layer
     if query is None:
         query = _default_query(model, board, attention)

@@ -1,4 +1,7 @@
-"""The counting experiment: how often a model's training rows played each move of a position."""
+"""Count how often each move was played in a position, among the rows that a model was trained on.
+
+The app shows these counts beside the model's probabilities, to tell what it has seen from what it generalises to.
+"""
 
 import tempfile
 from collections.abc import Sequence
@@ -15,8 +18,8 @@ from chessmill.storage.manifest import Part
 from chessmill.storage.spill import database, scan, spill_folder
 from chessmill.storage.work import work_folder
 
-_VERSION = 1  # of the index
-_ROW_GROUP_ROWS = 16_384  # a look-up reads one group, or two
+_VERSION = 1  # of the index's format
+_ROW_GROUP_ROWS = 16_384  # a look-up reads one or two row groups
 _COUNT = """
 SELECT regexp_extract(fen, '^\\S+ \\S+ \\S+ \\S+') AS position, played_move::VARCHAR AS move, count(*) AS times
 FROM {} GROUP BY ALL ORDER BY position
@@ -24,15 +27,16 @@ FROM {} GROUP BY ALL ORDER BY position
 
 
 class MoveCounts:
-    """The moves of dataset rows, by position. A thread builds the index; `close` abandons that.
+    """An index from positions to the moves played in them, built from dataset shards on a background thread.
 
-    The index is a sorted Parquet file, so that memory grows with neither building nor reading it. It is kept in the
-    work folder `work`, or without one until `close`.
+    The index is a sorted Parquet file, so building and reading it both take bounded memory. It is kept in the work
+    folder `work`. Without one, it is a temporary file that `close` removes. `close` also stops an unfinished build.
     """
 
     def __init__(self, parts: Sequence[Part], work: Path | None = None) -> None:
         self.rows = sum(part.rows for part in parts)
-        self._scratch, self._closed = ExitStack(), False
+        self._scratch = ExitStack()
+        self._closed = False
         self._connection: DuckDBPyConnection | None = None
         work = work or Path(self._scratch.enter_context(tempfile.TemporaryDirectory(prefix="chessmill-")))
         self._index = self._scratch.enter_context(ThreadPoolExecutor(1)).submit(self._build, parts, work)
@@ -49,15 +53,15 @@ class MoveCounts:
         return index
 
     def wait(self, seconds: float | None = None) -> bool:
-        """Whether the index is ready within this time. Raises what stopped it from being built."""
+        """Wait up to `seconds`, and return whether the index is ready. Raises any error that stopped the build."""
         with suppress(TimeoutError):
             return bool(self._index.result(seconds))
         return False
 
     def at(self, board: chess.Board) -> dict[str | None, int]:
-        """How many rows have the position, by the UCI move played there; None for rows without one.
+        """Count the rows with this position, by the UCI move played. The key None counts rows with no move.
 
-        Positions are equal if their pieces, turn, castling rights and possible en passant capture are.
+        Positions are equal if they have the same pieces, side to move, castling rights and en passant capture.
         """
         rows = pq.read_table(self._index.result(), filters=[("position", "=", board.epd())], partitioning=None)
         return dict(zip(rows["move"].to_pylist(), rows["times"].to_pylist(), strict=True))

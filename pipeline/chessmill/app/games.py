@@ -1,4 +1,7 @@
-"""Games as people give and take them: FEN, PGN and single moves, read strictly."""
+"""Read the FEN or PGN that a user pastes, and write a game as PGN or describe how it ended.
+
+The PGN goes through the same strict reader as `chessmill ingest`.
+"""
 
 import io
 import re
@@ -26,13 +29,15 @@ _STARTS_AS_FEN = re.compile(r"(?!1/2-)\w*/")
 
 @dataclass(frozen=True)
 class Record:
+    """One game as the page holds it."""
+
     start: str  # a FEN
     moves: list[str]  # in UCI
-    tags: dict[str, str | int]  # by the games table's column
+    tags: dict[str, str | int]  # keyed by the games table's column names
 
 
 def read_games(data: bytes) -> tuple[list[Record], list[str]]:
-    """The position of a FEN or the games of PGN, and why each game that is left out cannot be read."""
+    """Read a FEN or PGN. Returns the games, and a sentence for each game that could not be read."""
     if _STARTS_AS_FEN.match(text := data.decode("utf-8-sig", "replace").strip()):
         if len(text.splitlines()) > 1:
             raise InputError("a FEN is one line; give one position, or a PGN with a FEN tag")
@@ -50,7 +55,10 @@ def read_games(data: bytes) -> tuple[list[Record], list[str]]:
 
 
 def pgn_of(board: chess.Board, tags: Mapping[str, str | int]) -> str:
-    """A game's PGN. A mate or a stalemate overrules the `result` tag, which overrules a draw that was not claimed."""
+    """Write a game as PGN.
+
+    Checkmate or stalemate decides the result. Otherwise the `result` tag does, even if a draw could be claimed.
+    """
     given = tags.get("result")
     stands = given in ("1-0", "0-1", "1/2-1/2") and any(board.legal_moves)
     row = {name: tags[name] for name in TAGS if name in tags} | game_row(board)

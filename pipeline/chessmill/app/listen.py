@@ -1,5 +1,6 @@
-"""The server's socket, and who may speak to it."""
+"""Open the server's socket, refuse requests from other web sites, and run the server until it is stopped."""
 
+import asyncio
 import errno
 import ipaddress
 import signal
@@ -10,13 +11,17 @@ from urllib.parse import urlsplit
 
 import uvicorn
 from starlette.responses import JSONResponse
-from starlette.types import ASGIApp, Receive, Scope, Send
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from chessmill.errors import ConfigError
 from chessmill.runtime.console import say
 
+_POLL_SECONDS = 0.1
+_SHUTDOWN_SECONDS = 5  # how long a stopping server waits for clients to take their last answers
+
 
 def listen(host: str, port: int) -> socket.socket:
+    """Open a listening socket. Raises `ConfigError` if the address cannot be used."""
     try:
         return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
     except OSError as error:
@@ -44,7 +49,10 @@ def _refusal(headers: Mapping[bytes, bytes], local: bool) -> str | None:
 
 
 def guarded(app: ASGIApp, listener: socket.socket) -> ASGIApp:
-    """Refuse other sites' pages, and on loopback other host names too, which is how DNS rebinding gets in."""
+    """Wrap `app` so that it refuses requests made by other sites' pages.
+
+    On a loopback address it also refuses any host name that is not local, which prevents DNS rebinding.
+    """
     local = _is_loopback(listener.getsockname()[0])
 
     async def guard(scope: Scope, receive: Receive, send: Send) -> None:
@@ -55,7 +63,25 @@ def guarded(app: ASGIApp, listener: socket.socket) -> ASGIApp:
 
 
 def server_of(app: ASGIApp) -> uvicorn.Server:
-    return uvicorn.Server(uvicorn.Config(app, log_level="warning", lifespan="off", ws="none"))
+    """A server for `app`. Once it is told to exit, every request sees its client as disconnected, and so stops."""
+
+    async def stoppable(scope: Scope, receive: Receive, send: Send) -> None:
+        async def receive_until_exit() -> Message:
+            message = asyncio.ensure_future(receive())
+            try:
+                while not (message.done() or server.should_exit):
+                    await asyncio.wait([message], timeout=_POLL_SECONDS)
+                return message.result() if message.done() else {"type": "http.disconnect"}
+            finally:
+                message.cancel()
+
+        await app(scope, receive_until_exit, send)
+
+    config = uvicorn.Config(
+        stoppable, log_level="warning", lifespan="off", ws="none", timeout_graceful_shutdown=_SHUTDOWN_SECONDS
+    )
+    server = uvicorn.Server(config)
+    return server
 
 
 def run(app: ASGIApp, listener: socket.socket) -> None:

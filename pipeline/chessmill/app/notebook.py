@@ -1,4 +1,7 @@
-"""Boards, attention and games in progress for a notebook. Each shows as a cell's last value, with no server."""
+"""Show boards, attention and games in progress in a notebook, with no server.
+
+Each object draws itself when it is the last value of a cell.
+"""
 
 from dataclasses import dataclass
 from typing import Any, Self
@@ -16,14 +19,17 @@ from chessmill.play.player import NO_LIMITS, Limits, Player
 from chessmill.runtime.pages import page_templates
 
 _SIZE = 360
-_ARROW, _HEAT = "#0067a3", "#d54800"
+_ARROW = "#0067a3"
+_HEAT = "#d54800"
 _PLAIN_SQUARES = {"square light": "#f6f5f2", "square dark": "#e2e1dd"}
 
 
 @dataclass(frozen=True, repr=False)
 class Picture:
+    """A drawn board. A notebook shows its `html`, and a terminal its `text`."""
+
     svg: str  # the board alone, to save as a file
-    html: str  # the board and what stands beside it
+    html: str  # the board with the notes beside it
     text: str  # for a terminal
 
     def _repr_html_(self) -> str:
@@ -59,7 +65,20 @@ def _status(board: chess.Board) -> str:
 
 
 def show_board(game: chess.Board | str, model: Model | None = None, top: int = 5, flipped: bool = False) -> Picture:
-    """A board, FEN or PGN; with a model, also its value and its `top` moves as arrows."""
+    """Draw a position, with a model's likeliest moves as arrows and its value.
+
+    Args:
+        game: A board, a FEN, or the PGN of one game.
+        model: The model to ask. Without one, only the position is drawn.
+        top: How many of the model's moves to show.
+        flipped: Whether Black is at the bottom.
+
+    Returns:
+        The picture.
+
+    Raises:
+        InputError: `game` is not one valid position or game.
+    """
     board = _board_of(game)
     lines, arrows = [_status(board)], []
     if model is not None:
@@ -82,7 +101,22 @@ def show_attention(
     query: int | str | None = None,
     flipped: bool = False,
 ) -> Picture:
-    """Where a model looks in a board, FEN or PGN. The choices are those of `attention_view`."""
+    """Draw where a model attends in a position.
+
+    Args:
+        game: A board, a FEN, or the PGN of one game.
+        model: The model to inspect.
+        layer: The attention layer, counting from 1. The default is the last.
+        head: The head, counting from 1. The default is the mean of the layer's heads.
+        query: A token's number or a square's name, such as `e4`. The default is the token that chooses the move.
+        flipped: Whether Black is at the bottom.
+
+    Returns:
+        The picture. If the network has no attention, it says so.
+
+    Raises:
+        InputError: `game` is not valid, or the network has no such layer, head or query.
+    """
     board = _board_of(game)
     if (view := attention_view(model, board, layer, head, query)) is None:
         return _picture(board, [NO_ATTENTION], {"orientation": not flipped})
@@ -110,9 +144,16 @@ def show_attention(
 
 
 class Game:
-    """A game in progress between players, where None is you. `start` is a board, FEN or PGN to go on from.
+    """A game in progress, between you and a player or between two players.
 
-    `limits` bounds each move of a player that searches.
+    Args:
+        white: The player of White, or None for you.
+        black: The player of Black, or None for you.
+        start: A board, FEN or PGN to continue from.
+        limits: How long a player that searches may think about each move.
+
+    >>> Game().play("e4").play("c5").undo().board.peek()
+    Move.from_uci('e2e4')
     """
 
     def __init__(
@@ -122,7 +163,8 @@ class Game:
         start: chess.Board | str = chess.STARTING_FEN,
         limits: Limits = NO_LIMITS,
     ) -> None:
-        self.board, self._limits = _board_of(start), limits
+        self.board = _board_of(start)
+        self._limits = limits
         self._players = {chess.WHITE: white, chess.BLACK: black}
         self._names = {"white": white.name if white else "Human", "black": black.name if black else "Human"}
         self._first_ply = len(self.board.move_stack)
@@ -142,7 +184,17 @@ class Game:
             self.board.push(player.choose([self.board], self._limits)[0].move)
 
     def play(self, move: str | None = None) -> Self:
-        """Make your move, in SAN or UCI, and get the reply. Between two players, give none to see one more move."""
+        """Make your move, and let the other player reply.
+
+        Args:
+            move: Your move, in SAN or UCI. In a game between two players, leave it out to see one more move.
+
+        Returns:
+            This game, so that a notebook draws it.
+
+        Raises:
+            InputError: The move is not legal, it is not your turn, or the game is over.
+        """
         if self.over:
             raise InputError(f"the game is over: {ending(self.board)}")
         yours = self._players[self.board.turn] is None
@@ -154,7 +206,7 @@ class Game:
         return self
 
     def undo(self) -> Self:
-        """Take back your last move and its reply, or between two players one move."""
+        """Take back your last move and its reply. In a game between two players, take back one move."""
         board = self.board.copy()
         while len(board.move_stack) > self._first_ply:
             board.pop()

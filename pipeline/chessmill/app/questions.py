@@ -1,4 +1,7 @@
-"""What a page may ask. Each question carries its whole game, so the server remembers none."""
+"""The requests that the page may send, as pydantic models that check their types and limits.
+
+Each request carries its whole game, so the server keeps no state between requests.
+"""
 
 from typing import Annotated, Literal
 
@@ -9,7 +12,9 @@ from chessmill.board.boards import replay
 from chessmill.dataset.config import MAX_RATING
 from chessmill.games.pgn.problems import MAX_PLIES
 
-MAX_SECONDS, MAX_DEPTH, MAX_TEMPERATURE = 10, 6, 5
+MAX_SECONDS = 10
+MAX_DEPTH = 6
+MAX_TEMPERATURE = 5
 _Short = Annotated[str, Field(max_length=200)]
 
 
@@ -24,7 +29,7 @@ class GameQuestion(BaseModel):
 
 
 class PositionQuestion(GameQuestion):
-    ply: Annotated[int, Field(ge=0)] | None = None  # how many of the moves lead to the position; None for all
+    ply: Annotated[int, Field(ge=0)] | None = None  # show the position after this many moves; None means all
 
 
 class MoveQuestion(GameQuestion):

@@ -1,16 +1,22 @@
-"""The web application: one page, its files, and a JSON answer for each question."""
+"""The web application behind `chessmill serve`.
 
+It serves one page with its static files, and answers each POST to `/api/NAME` with JSON. `questions.py` describes
+the requests, and `answers.py` computes the responses.
+"""
+
+import asyncio
 import socket
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
+from functools import partial
 from pathlib import Path
+from threading import Event
 from typing import TypeVar
 
 import chess
 import chess.svg
 from pydantic import BaseModel, ValidationError
 from starlette.applications import Starlette
-from starlette.concurrency import run_in_threadpool
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
@@ -21,9 +27,11 @@ from chessmill.app.answers import Answer
 from chessmill.app.listen import guarded
 from chessmill.app.served import open_models
 from chessmill.app.verdict import Judge
+from chessmill.app.work import UnavailableError, WorkQueue
 from chessmill.errors import ChessmillError
 
 MAX_REQUEST_BYTES = 1 << 20
+_DRAIN_SECONDS = 2
 _STATIC = Path(__file__).parent / "static"
 _MEDIA = {".html": "text/html", ".css": "text/css", ".js": "text/javascript"}
 _HEADERS = {
@@ -34,8 +42,13 @@ _HEADERS = {
 _Question = TypeVar("_Question", bound=BaseModel)
 
 
-def _fixed(path: str, response: Response) -> Route:
-    return Route(path, lambda _: response)
+def _fixed(path: str, response: Response, method: str = "GET") -> Route:
+    """A route with a constant response. It needs no thread, so it answers even when the server is busy."""
+
+    async def respond(_: Request) -> Response:
+        return response
+
+    return Route(path, respond, methods=[method])
 
 
 def _files() -> Iterator[Route]:
@@ -50,43 +63,68 @@ def _files() -> Iterator[Route]:
         yield _fixed(f"/pieces/{piece.symbol()}.svg", picture)
 
 
-def _posted(name: str, answer: Callable[[bytes], Answer]) -> Route:
+async def _read_body(request: Request) -> bytes | None:
+    """The request's body, or None if it is too large."""
+    body = bytearray()
+    blocks = request.stream()
+    async for block in blocks:
+        body += block
+        if len(body) > MAX_REQUEST_BYTES:
+            # Read on briefly, because a client that is still sending may miss the answer.
+            with suppress(TimeoutError):
+                async with asyncio.timeout(_DRAIN_SECONDS):
+                    async for _ in blocks:
+                        pass
+            return None
+    return bytes(body)
+
+
+def _posted(name: str, answer: Callable[[bytes, Event], Answer], queue: WorkQueue) -> Route:
+    """The route `/api/NAME`. `answer` gets the request's body and its `stop` event."""
+
     async def respond(request: Request) -> Response:
-        body = bytearray()
         try:
-            async for block in request.stream():
-                body += block[: MAX_REQUEST_BYTES + 1 - len(body)]  # read on, or the sender may miss the answer
-            if len(body) > MAX_REQUEST_BYTES:
+            if (body := await _read_body(request)) is None:
                 return JSONResponse({"error": f"this is over {MAX_REQUEST_BYTES >> 20} MB; give fewer games"}, 413)
-            return JSONResponse(await run_in_threadpool(answer, bytes(body)))
+            return JSONResponse(await queue.run(partial(answer, body), request.receive))
         except ValidationError as error:
-            fault = error.errors()[0]
-            return JSONResponse({"error": f"{next(iter(fault['loc']), 'the request')}: {fault['msg']}"}, 400)
+            first = error.errors()[0]
+            return JSONResponse({"error": f"{next(iter(first['loc']), 'the request')}: {first['msg']}"}, 400)
         except (ChessmillError, ClientDisconnect) as error:
             return JSONResponse({"error": str(error)}, 400)
+        except UnavailableError as error:
+            return JSONResponse({"error": str(error)}, 503)
 
     return Route(f"/api/{name}", respond, methods=["POST"])
 
 
-def _asked(question: type[_Question], answer: Callable[[_Question], Answer]) -> Route:
-    return _posted(answer.__name__, lambda body: answer(question.model_validate_json(body)))
+def _api(models: answers.Models) -> list[Route]:
+    # Requests that need no model or engine have their own queue, so that the board still works during searches.
+    quick_queue = WorkQueue()
+    slow_queue = WorkQueue()
+
+    def quick(question: type[_Question], answer: Callable[[_Question], Answer]) -> Route:
+        return _posted(answer.__name__, lambda body, _: answer(question.model_validate_json(body)), quick_queue)
+
+    def slow(question: type[_Question], answer: Callable[[_Question, Event], Answer]) -> Route:
+        return _posted(answer.__name__, lambda body, stop: answer(question.model_validate_json(body), stop), slow_queue)
+
+    return [
+        _fixed("/api/about", JSONResponse(models.about), "POST"),
+        _posted("load", lambda body, _: answers.load(body), quick_queue),
+        quick(questions.PositionQuestion, answers.position),
+        quick(questions.MoveQuestion, answers.move),
+        quick(questions.PgnQuestion, answers.pgn),
+        slow(questions.ReplyQuestion, models.reply),
+        slow(questions.ModelQuestion, models.analysis),
+        slow(questions.GameQuestion, models.verdict),
+        slow(questions.AttentionQuestion, models.attention),
+    ]
 
 
 @contextmanager
 def open_app(model_dirs: Sequence[str], datasets: Sequence[Path], listener: socket.socket) -> Iterator[ASGIApp]:
-    """The application for these models, to be served on `listener`."""
+    """Load the models and yield the application, to be served on `listener`. See `served.open_models`."""
     with open_models(model_dirs, datasets) as served, closing(Judge()) as judge:
-        models = answers.Models(served, judge)
-        routes = [
-            *_files(),
-            _posted("about", lambda _: models.about),
-            _posted("load", answers.load),
-            _asked(questions.PositionQuestion, answers.position),
-            _asked(questions.MoveQuestion, answers.move),
-            _asked(questions.PgnQuestion, answers.pgn),
-            _asked(questions.ReplyQuestion, models.reply),
-            _asked(questions.ModelQuestion, models.analysis),
-            _asked(questions.GameQuestion, models.verdict),
-            _asked(questions.AttentionQuestion, models.attention),
-        ]
+        routes = [*_files(), *_api(answers.Models(served, judge))]
         yield guarded(Starlette(routes=routes), listener)

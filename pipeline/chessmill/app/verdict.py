@@ -1,18 +1,19 @@
-"""Stockfish's opinion of every move of a position."""
+"""Score every legal move of a position with Stockfish, for the app to show beside a model's probabilities."""
 
-from threading import Lock
+from threading import Event, Lock
 from typing import Any
 
 import chess
 import numpy as np
 
+from chessmill.app.work import holding
 from chessmill.board.scores import MATE, MAX_CP, win_probability
 from chessmill.engine.find import find_stockfish
 from chessmill.engine.uci import Engine, Line
 from chessmill.errors import EngineError
 
 _LIMIT = "depth 12 movetime 1000"
-_MOST_MOVES = 218  # that any position has
+_MOST_MOVES = 218  # no position has more legal moves
 
 
 def _score_text(score: int) -> str:
@@ -20,14 +21,14 @@ def _score_text(score: int) -> str:
 
 
 class Judge:
-    """One Stockfish for all requests, started when it is first needed and again after a crash."""
+    """One Stockfish process that all requests share. It starts on first use, and again after a crash."""
 
     def __init__(self) -> None:
         self._engine: Engine | None = None
         self._lock = Lock()
 
-    def _search(self, board: chess.Board) -> tuple[str, list[Line]]:
-        with self._lock:
+    def _search(self, board: chess.Board, stop: Event | None) -> tuple[str, list[Line]]:
+        with holding(self._lock, stop):
             try:
                 if self._engine is None:
                     self._engine = Engine([find_stockfish()])
@@ -38,10 +39,10 @@ class Judge:
                 self.close()
                 raise
 
-    def verdict(self, board: chess.Board) -> dict[str, Any]:
-        """Scores from White's side, the best move first; or a `note` on why there are none."""
+    def verdict(self, board: chess.Board, stop: Event | None = None) -> dict[str, Any]:
+        """Return the moves, best first, with scores from White's side, or else a `note` on why there are none."""
         try:
-            name, lines = self._search(board)
+            name, lines = self._search(board, stop)
         except EngineError as error:
             return {"note": f"No verdict: {error}."}
         if not lines:

@@ -1,4 +1,4 @@
-// The Analyse view: the model's moves beside the training data's and Stockfish's.
+// The Analyse view: the model's move probabilities, beside the counts in its training data and Stockfish's scores.
 
 import { follower } from "./api.js";
 import { board } from "./board.js";
@@ -7,7 +7,7 @@ import { game } from "./game.js";
 import { settings } from "./settings.js";
 
 const ROWS = 7, ARROWS = 4, LEAST_FOR_ARROW = 0.02, RETRY_MILLISECONDS = 1000;
-// Lichess's marks, by the chance of winning that a move gives away.
+// Lichess's marks for bad moves, by how much winning probability the move loses.
 const MARKS = [[0.15, "??", "blunder"], [0.1, "?", "mistake"], [0.05, "?!", "inaccuracy"]];
 
 export const inspected = settings("inspected", game.refresh);

@@ -1,4 +1,4 @@
-// The Attention view: where one query looks, on the board and token by token.
+// The Attention view: the weights of one query token, shown on the board and token by token.
 
 import { inspected } from "./analyse.js";
 import { follower } from "./api.js";
@@ -6,7 +6,8 @@ import { board, nameOf } from "./board.js";
 import { byId, html, offer, percent, refill } from "./dom.js";
 import { game } from "./game.js";
 
-// Null leaves a choice to the server. Layers and heads differ between models, and tokens between positions.
+// The chosen layer, head and query; the server picks any that is null. The choice is reset when the model changes,
+// and a query chosen by its token number is reset when the position changes.
 let choice = {}, model, fen;
 
 const refresh = follower(

@@ -1,4 +1,4 @@
-// The board. It knows no rules: it draws a position, and offers the legal moves that it is given.
+// The interactive board. It knows no chess rules: it draws a position and lets the user make the moves it is given.
 
 import { byId, html, svg } from "./dom.js";
 
@@ -86,7 +86,7 @@ class Board {
     this.arrows(this.#arrows);
   }
 
-  /** Draw a position, with no moves offered and nothing laid over it. */
+  /** Draw a position, and clear the offered moves, arrows and shading. */
   show(position, lastMove) {
     const before = this.#position.pieces;
     const [from, to] = lastMove ? endsOf(lastMove) : [];
@@ -123,7 +123,7 @@ class Board {
     this.#select(null);
   }
 
-  /** Shade each square by its weight, a1 first, against the largest. Null clears the shading. */
+  /** Shade the squares by 64 weights, a1 first, relative to the largest. Null clears the shading. */
   heat(weights, query = []) {
     const most = Math.max(...(weights ?? []), Number.MIN_VALUE);
     this.#root.classList.toggle("heated", weights !== null);

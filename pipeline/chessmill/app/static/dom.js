@@ -1,4 +1,4 @@
-// Making elements. Text is only ever appended as text, so nothing that a user gives becomes markup.
+// Helpers that build DOM elements. Strings are always added as text nodes, so user input never becomes markup.
 
 export const byId = (id) => document.getElementById(id);
 
@@ -17,12 +17,12 @@ export const html = (tag, attributes = {}, ...children) => filled(document.creat
 export const svg = (tag, attributes = {}, ...children) =>
   filled(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
 
-/** Give a select its [value, label] options, and choose one if it is among them. */
+/** Set a select's options from [value, label] pairs, and select `chosen` if it is among them. */
 export function offer(select, options, chosen = select.value) {
   select.replaceChildren(...options.map(([value, label]) => new Option(label, value, false, `${value}` === `${chosen}`)));
 }
 
-/** Replace an element's children. If one of them has the focus, its successor with the same key gets it. */
+/** Replace an element's children. If one had the focus, the new child with the same `data-key` gets it. */
 export function refill(parent, children) {
   const key = parent.contains(document.activeElement) ? document.activeElement.dataset.key : undefined;
   parent.replaceChildren(...children);

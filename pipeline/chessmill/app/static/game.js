@@ -11,9 +11,12 @@ function fresh() {
 }
 
 class Game extends EventTarget {
-  /** `record` is a start, moves and tags; `ply` of its moves are on the board; `earlier` is the record that it replaced. */
+  /**
+   * `record` is the game: its start position, moves and tags. The board shows it after `ply` moves. `earlier` is the
+   * record that "Back to the earlier game" restores, and `branched` says that `record` is a variation of that one.
+   */
   state = JSON.parse(sessionStorage.getItem(KEY)) ?? { record: fresh(), ply: 0, earlier: null, branched: false };
-  /** What the server says of the position, or null until it has. */
+  /** The server's description of the current position, or null while that is being fetched. */
   position = null;
 
   refresh = follower(
@@ -29,7 +32,7 @@ class Game extends EventTarget {
   get ply() { return this.state.ply; }
   get atEnd() { return this.ply === this.record.moves.length; }
 
-  /** The game up to the board's position, as the server takes it. */
+  /** The game up to the position on the board, in the form that requests use. */
   get line() { return { start: this.record.start, moves: this.record.moves.slice(0, this.ply) }; }
 
   #set(changes) {
@@ -39,7 +42,7 @@ class Game extends EventTarget {
     this.refresh();
   }
 
-  /** Other moves from the same start. A loaded game is set aside whole, as its tags no longer apply. */
+  /** Replace the moves but keep the start. A loaded game is saved as `earlier`, because its tags no longer apply. */
   #rewrite(moves, tags, losesMoves) {
     const { record, branched } = this.state;
     const loaded = "result" in record.tags;
@@ -55,7 +58,7 @@ class Game extends EventTarget {
 
   go(ply) { this.#set({ ply: Math.max(0, Math.min(ply, this.record.moves.length)) }); }
 
-  /** Make a move, if legal. With `tags` that name who plays, the game goes on from it; without, it may just follow the record. */
+  /** Make a move if it is legal. It replaces the later moves, unless it is the record's next move and no `tags` are given. */
   play(move, tags) {
     if (!this.position?.legal[move]) return;
     if (!tags && move === this.record.moves[this.ply]) this.go(this.ply + 1);

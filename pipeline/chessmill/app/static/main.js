@@ -1,7 +1,12 @@
-// Joins the game, the board and the views.
+// The page's entry point. It connects the game, the board and the four views, of which one is active at a time.
 //
-// A view has `update()`, called for each position while it is `active`, and `canMove()`. It may have `status()`,
-// `undoPlies()`, `tags()` for a person's move, `leave()`, and `onSquare(square)`, which takes the board's clicks.
+// Every view has `update()`, which is called for each new position while the view is active, and `canMove()`, which
+// says whether the user may move now. A view may also have:
+//   status()          the text under the board
+//   undoPlies()       how many plies Undo takes back
+//   tags()            the PGN tags to set when the user moves
+//   leave()           called when another view becomes active
+//   onSquare(square)  receives clicks on the board, which then make no moves
 
 import { analyse } from "./analyse.js";
 import { ask } from "./api.js";
@@ -49,7 +54,7 @@ byId("next").onclick = () => game.go(game.ply + 1);
 byId("last").onclick = () => game.go(Infinity);
 byId("undo").onclick = () => {
   if (game.position) game.undo(undoPlies());
-  else if (byId("trouble").textContent && game.ply) game.undo(1); // the way out of a record that the server refuses
+  else if (byId("trouble").textContent && game.ply) game.undo(1); // lets the user back out of a move that the server rejects
 };
 byId("new").onclick = () => game.load();
 byId("flip").onclick = () => {

@@ -28,6 +28,7 @@ const reply = follower(
     if (move) game.play(move, play.tags());
     else byId("status").textContent = "The model cannot move";
   },
+  { cancels: true },
 );
 
 export const play = {

@@ -1,4 +1,4 @@
-// The game's card: its tags and moves, loading a FEN or PGN, and the PGN to download.
+// The panel that shows the game's tags and moves, loads a FEN or PGN, and downloads the game as PGN.
 
 import { ask } from "./api.js";
 import { byId, html, offer, refill } from "./dom.js";
@@ -8,7 +8,7 @@ const playersOf = ({ white, black }) => (white || black ? `${white ?? "?"} – $
 let loaded = [];
 
 function study(record) {
-  if (!["#analyse", "#attention"].includes(location.hash)) location.hash = "analyse"; // or a model would play on
+  if (!["#analyse", "#attention"].includes(location.hash)) location.hash = "analyse"; // otherwise a model would continue the game
   game.load(record);
 }
 
@@ -21,7 +21,7 @@ byId("games").onchange = ({ target }) => study(loaded[target.value]);
 
 byId("load").onsubmit = async (event) => {
   event.preventDefault();
-  event.submitter.textContent = "Reading…"; // the reader compiles when a machine first uses it
+  event.submitter.textContent = "Reading…"; // slow on a machine's first use, while the PGN reader compiles
   const { games, problems, error } = await ask("load", event.target.elements.text.value);
   event.submitter.textContent = "Load";
   const leftOut = problems?.length ? `${problems.length} of the games left out: ${problems[0]}` : "";

@@ -1,14 +1,13 @@
-// The fields that choose a model, and how it plays.
+// The form fields that choose a model and how it plays. The server says which models and searches there are.
 
 import { about } from "./api.js";
 import { byId, offer, whole } from "./dom.js";
 
-const SEARCHES = { policy: "policy", value: "value, a move ahead", depth: "fixed depth", tree: "tree", none: "none: raw policy" };
 const WORDS = ["model", "search", "decode"]; // the other fields are numbers
 
 /**
- * Fill a form with a model's fields, and with `plays` those of its search too. Returns a function that gives the
- * settings as the server takes them. Fields that do not apply are hidden and left out.
+ * Fill a form with the fields for choosing a model and, if `plays` is set, its search. Returns a function that gives
+ * the current settings in the form that the server takes. Fields that do not apply are hidden and not sent.
  */
 export function settings(id, onChange, { plays = false, index = 0 } = {}) {
   const form = byId(id), fields = form.elements, key = `chessmill-${id}`;
@@ -19,14 +18,14 @@ export function settings(id, onChange, { plays = false, index = 0 } = {}) {
 
   function adapt() {
     const model = about.models[fields.model.selectedIndex];
-    if (plays) offer(fields.search, model.searches.map((search) => [search, SEARCHES[search] ?? search]));
-    const search = fields.search?.value;
+    if (plays) offer(fields.search, model.searches.map((search) => [search, about.searches[search].title]));
+    const search = about.searches[fields.search?.value];
     const applies = {
       rating: model.takes_rating,
       outcome: model.takes_rating,
       decode: model.writes_moves,
-      depth: search === "depth",
-      seconds: search === "depth" || search === "tree",
+      depth: search?.depth,
+      seconds: search?.seconds,
     };
     for (const field of fields) field.parentElement.hidden = field.disabled = applies[field.name] === false;
   }

@@ -25,6 +25,7 @@ const reply = follower(
     setMovesLeft(move ? movesLeft - 1 : 0);
     if (move) game.play(move, { white: seats.white().model, black: seats.black().model });
   },
+  { cancels: true },
 );
 
 function start(count) {
