@@ -1,4 +1,4 @@
-# One GPU a training job, and the data stages on CPU nodes. slurm.yaml explains every setting.
+# Training on one GPU, and the data stages on CPU nodes. slurm.yaml explains every setting.
 partition: gpu
 data_partition: cpu
 gpus: 1

@@ -9,10 +9,12 @@ import pytest
 from typer.testing import CliRunner
 
 from chessmill import hints
+from chessmill.cli import checks
 from chessmill.cli.main import app
 from chessmill.engine import find
 from chessmill.errors import ChessmillError, ConfigError, require_extra
 from chessmill.models.model import Model
+from chessmill.storage.files import write_text
 from chessmill.tracking.scaffold import create_project
 from tests.disks import bare_project, own_environment, refuse  # noqa: F401
 from tests.language import gpt2_model
@@ -52,18 +54,34 @@ def test_what_only_some_uses_need_fails_nothing(project, monkeypatch):
 def test_what_a_run_needs_fails_with_the_line_that_the_run_gives(project, tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", "")
     monkeypatch.setenv("CHESSMILL_CLUSTER", "slurm")
+    write_text(project / "conf" / "cluster" / "slurm.yaml", "cpus: many")
     monkeypatch.delenv("CHESSMILL_STOCKFISH", raising=False)
     monkeypatch.setattr(find, "_EXTRA_FOLDERS", ())
     (project / ".work").symlink_to(tmp_path / "unmounted")
     refuse(monkeypatch, "chmod")
     failed, said = doctor()
-    assert failed == {"Git", "Stockfish", "Slurm", "project folder", "work folder"}
+    assert failed == {"Git", "Stockfish", "cluster file", "Slurm", "project folder", "work folder"}
     assert "chmod" in said["project folder"] and "is gone" in said["work folder"] and "`dvc repro`" in said["PATH"]
     for name, use in {"Git": lambda: create_project(tmp_path / "new"), "Stockfish": find.find_stockfish}.items():
         with pytest.raises(ChessmillError, match="install it from https") as caught:
             use()
         assert str(caught.value) == said[name]
     assert not list((tmp_path / "new").iterdir())
+
+
+@pytest.mark.parametrize(("visible", "noted"), [(None, True), ("0,1", True), ("", False), ("-1", False)])
+def test_a_gpu_that_torch_cannot_use_is_noted_unless_the_user_hid_it(tmp_path, monkeypatch, visible, noted):
+    write_text(tmp_path / "nvidia-smi", "#!/bin/sh\necho GPU 0\n")
+    (tmp_path / "nvidia-smi").chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path))
+    monkeypatch.setattr("chessmill.runtime.device.best_device", lambda: "cpu")
+    monkeypatch.setattr(checks, "_checks", lambda: [("torch", True, checks._torch)])
+    for name in ("CHESSMILL_DEVICE", "CUDA_VISIBLE_DEVICES"):
+        monkeypatch.delenv(name, raising=False)
+    if visible is not None:
+        monkeypatch.setenv("CUDA_VISIBLE_DEVICES", visible)
+    [finding] = checks.findings()
+    assert (finding.status == "note") == ("though there is a GPU" in finding.detail) == noted
 
 
 @pytest.mark.parametrize(

@@ -7,13 +7,34 @@ import time
 from pathlib import Path
 
 from chessmill.errors import InputError
-from chessmill.executors.cluster_config import ClusterConfig
+from chessmill.executors.node_check import requiring
+from chessmill.executors.slurm.allocation import Allocation
+from chessmill.executors.slurm.config import ClusterConfig
 from chessmill.executors.slurm.executor import SlurmExecutor
 from chessmill.storage.work import locked
 
 
 def accept():
     """A check that every node passes."""
+
+
+def refuse_the_second_node():
+    if os.environ["SLURMD_NODENAME"] == "two":
+        raise InputError("its torch is too old")
+
+
+def crash_on_the_second_node():
+    if os.environ["SLURMD_NODENAME"] == "two":
+        os._exit(1)
+
+
+def touch(path):
+    Path(path).touch()
+
+
+def join_other_nodes(check, path):
+    with requiring(check):
+        Allocation.current().call_on_other_nodes(touch, path)
 
 
 def executor(folder, check=accept, **settings):

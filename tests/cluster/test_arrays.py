@@ -10,7 +10,10 @@ import psutil
 import pytest
 
 from chessmill.errors import InputError
+from chessmill.executors.backend import ClusterError
 from chessmill.executors.slurm import commands as slurm
+from chessmill.executors.slurm.backend import SlurmBackend
+from chessmill.executors.slurm.config import ClusterConfig
 from chessmill.executors.slurm.executor import end_leftovers
 from chessmill.executors.slurm.task_batches import Order
 from chessmill.fingerprints.code import code_fingerprint
@@ -100,8 +103,37 @@ def test_a_node_with_other_code_does_no_work(tmp_path):
     fingerprint = code_fingerprint(["chessmill.errors"])
     fingerprint["code"]["chessmill.errors"] = "before an edit"
     executor = tasks.executor(tmp_path, partial(_check_node, fingerprint, None))
-    with executor, pytest.raises(slurm.SlurmError, match=r"the code of chessmill\.errors on localhost is not"):
+    with executor, pytest.raises(ClusterError, match=r"the code of chessmill\.errors on localhost is not"):
         executor.map(tasks.write_for_ever, [tmp_path / "written"], "Writing")
+    assert not (tmp_path / "written").exists()
+
+
+@pytest.mark.cluster
+@pytest.mark.parametrize("training", [False, True])
+def test_a_job_over_a_limit_says_what_to_lower(tmp_path, monkeypatch, training):
+    def interrupt_at_the_advice(line):
+        if "PartitionTimeLimit" in line:
+            raise KeyboardInterrupt(line)
+
+    monkeypatch.setattr("chessmill.executors.slurm.executor.say", interrupt_at_the_advice)
+    executor = tasks.executor(tmp_path, partition="short")
+    with executor, pytest.raises(KeyboardInterrupt, match=r"lower the cluster's time$"):
+        executor.train(abs, 1) if training else executor.map(abs, [1], "Waiting")
+    assert jobs_under(tmp_path) == []
+
+
+@pytest.mark.cluster
+@pytest.mark.parametrize(
+    ("check", "message"),
+    [
+        (tasks.refuse_the_second_node, "^node two cannot join the training: its torch is too old$"),
+        (tasks.crash_on_the_second_node, "^1 of the job's 2 nodes did not start chessmill"),
+    ],
+)
+def test_every_node_of_a_training_job_is_checked(tmp_path, check, message):
+    backend = SlurmBackend(ClusterConfig(partition="pair", nodes=2, cpus=1))
+    with pytest.raises(ClusterError, match=message):
+        backend.train(tmp_path / "jobs", check, partial(tasks.join_other_nodes, check, tmp_path / "written"))
     assert not (tmp_path / "written").exists()
 
 

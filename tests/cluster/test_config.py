@@ -1,18 +1,20 @@
 import csv
+import re
 import subprocess
-from pathlib import Path
+import tomllib
 
 import pytest
 
 from chessmill.errors import ConfigError
-from chessmill.executors.cluster_config import ClusterConfig
+from chessmill.executors.slurm.config import ClusterConfig
 from chessmill.executors.slurm.script import Job, python_of, render
 from chessmill.experiments.clusters import load_cluster
 from chessmill.project.folder import Project
 from chessmill.stages.placement import chosen_cluster
 from chessmill.tracking.scaffold import create_project
+from tests.support import ROOT
 
-CLUSTERS = Path(__file__).parents[2] / "conf" / "cluster"
+CLUSTERS = ROOT / "conf" / "cluster"
 
 
 def load(folder, text):
@@ -53,6 +55,10 @@ def test_text_stays_text(tmp_path):
         ("setup: [echo a: b]", "put that line in quotes"),
         ("image: nowhere.sif", "there is no image"),
         ("- gpu", "must hold settings"),
+        ("training_options: --gres gpu:1", "cluster.training_options has"),
+        ("training_cpus: 0", "must be 1 or more"),
+        ("backend: pbs", "choose from slurm"),
+        ("backend: pathlib.Path", "is not a subclass"),
         ("a: [", "conf/cluster/mine.yaml"),
     ],
 )
@@ -106,3 +112,51 @@ def test_only_training_jobs_get_gpus(tmp_path, name):
     assert "--gres" not in data
     assert "--nv" not in data
     subprocess.run(["bash", "-n"], input=training, text=True, check=True)
+
+
+def scripts(folder, **settings):
+    """The scripts of a training job and of a data job."""
+    jobs = [Job("job", ["true"], folder, folder, training=training) for training in (True, False)]
+    return [render(ClusterConfig(**settings), job) for job in jobs]
+
+
+@pytest.mark.parametrize(
+    ("settings", "cpus"),
+    [
+        ({"gpus": 1}, 4),
+        ({"gpus": 8}, 16),
+        ({"gpus": 8, "training_cpus": 12}, 12),
+        ({"gpus": 8, "training_options": ["--gres=gpu:a100:3"]}, 6),
+        ({"options": ["--gres=gpu:a100"]}, 4),
+        ({"options": ["--gres=tmp:10G,gpu:4"]}, 8),
+        ({"options": ["--gpus-per-node=v100:4", "--gpu-bind=closest", "--mem-per-gpu=8G"]}, 8),
+        ({"nodes": 2, "options": ["--gpus=8"]}, 8),
+    ],
+)
+def test_however_gpus_are_asked_for_only_training_gets_them_and_must_use_them(tmp_path, settings, cpus):
+    training, data = scripts(tmp_path, image="my.sif", **settings)
+    assert "export CHESSMILL_DEVICE=cuda\n" in training and "apptainer exec --nv" in training
+    assert set(re.findall(r"(?:--cpus-per-task|CHESSMILL_WORKERS)=(\d+)", training)) == {str(cpus)}
+    assert not re.search("gpu|cuda|--nv", data.replace(str(tmp_path), "")) and "--cpus-per-task=4\n" in data
+    assert ("--gres=tmp:10G\n" in data) == ("tmp:10G" in str(settings))
+
+
+def test_each_kind_of_job_gets_its_own_options_last(tmp_path):
+    found = scripts(tmp_path, options=["--qos=long"], training_options=["--qos=big"], data_options=["--qos=small"])
+    assert [re.findall(r"--qos=(\w+)", script) for script in found] == [["long", "big"], ["long", "small"]]
+    assert "CHESSMILL_DEVICE" not in found[0]
+
+
+@pytest.mark.parametrize("index", ["default", "file:///wheels"])
+def test_the_image_installs_compilers_every_extra_and_the_chosen_torch(tmp_path, index):
+    """The definition's commands run against stand-ins that only print their arguments."""
+    for program in ("apt-get", "python", "rm"):
+        (tmp_path / program).write_text('#!/bin/sh\necho "$@"\n')
+        (tmp_path / program).chmod(0o755)
+    commands = (ROOT / "chessmill.def").read_text().partition("%post")[2].partition("\n%")[0]
+    command = ["/bin/sh", "-c", commands.replace("{{ TORCH_INDEX }}", index)]
+    printed = subprocess.check_output(command, env={"PATH": str(tmp_path)}, text=True)
+    assert {"gcc", "g++", "libc6-dev", "stockfish", "/opt/chessmill[all]"} <= set(printed.split())
+    assert (f"--index-url {index} torch\n" in printed.partition("[all]")[0]) == (index != "default")
+    extras = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["optional-dependencies"]
+    assert set(re.findall(r"\w+", extras["all"][0])) - {"chessmill"} == set(extras) - {"all", "dev"}

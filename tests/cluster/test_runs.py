@@ -6,8 +6,8 @@ import shutil
 import pytest
 
 from chessmill.engine.find import find_stockfish
-from chessmill.executors.cluster_config import ClusterConfig
 from chessmill.executors.slurm import commands as slurm
+from chessmill.executors.slurm.config import ClusterConfig
 from chessmill.executors.slurm.script import Job
 from chessmill.project.folder import Project
 from tests.cluster.runs import WARN_AT_ONCE, add_cluster, assert_same_losses, contents, curve, weights

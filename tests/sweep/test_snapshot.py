@@ -2,10 +2,10 @@ import shutil
 
 import pytest
 
-from chessmill.experiments.sweep.snapshot import clone_snapshot, hand_over, take_snapshot
 from chessmill.project.folder import Project
 from chessmill.tracking.cache import Cache
 from chessmill.tracking.record import record
+from chessmill.tracking.snapshot import clone_snapshot, hand_over, take_snapshot
 from tests.projects import call, new_project
 from tests.sweep.sweeps import checkout_state, experiments
 

@@ -1,4 +1,7 @@
-"""What `chessmill doctor` checks. Each check imports what it needs, so that one broken package hides no other fault."""
+"""The checks that `chessmill doctor` runs.
+
+Each check imports what it needs itself, so that one broken package does not hide the other problems.
+"""
 
 import importlib.metadata
 import os
@@ -13,30 +16,36 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any, Literal, cast
+from typing import Any, Literal, TypeAlias, cast
 
 from chessmill import hints
 from chessmill.cli.disk import size_text
 from chessmill.cli.project import require_work
 from chessmill.errors import ChessmillError, ConfigError, require, require_extra, require_package
-from chessmill.runtime.resources import chosen_device, usable_cores, worker_count
+from chessmill.runtime.resources import CLUSTER_VARIABLE, chosen_device, usable_cores, worker_count
 
-_OLDEST_GIT = (2, 29)  # `git fetch --no-write-fetch-head`
-_LOW_SPACE = 2e9  # bytes; the cpu_hour experiment peaks at a quarter of this
+_OLDEST_GIT = (2, 29)  # sweeps use `git fetch --no-write-fetch-head`
+_LOW_SPACE = 2e9  # bytes; the cpu_hour experiment needs a quarter of this at its peak
+
+# A check's name, whether a run requires it to pass, and a function that describes what it found or raises.
+_Check: TypeAlias = tuple[str, bool, Callable[[], str]]
 
 
 @dataclass(frozen=True)
 class Finding:
+    """The result of one check."""
+
     name: str
     status: Literal["ok", "note", "failed"]  # a note is about something that only some uses need
     detail: str
 
 
 class _Note(ChessmillError):
-    """Something that is required works, but less well than it could."""
+    """Raised by a check of something that works, but less well than it could."""
 
 
 def _output(*command: str) -> str | None:
+    """Return what a command prints, or None if it is missing or fails."""
     with suppress(OSError, subprocess.SubprocessError):
         return subprocess.run(command, capture_output=True, text=True, timeout=60, check=True).stdout.strip()
     return None
@@ -96,8 +105,9 @@ def _torch() -> str:
     device = best_device()
     torch.ones(2, device=device).sum().item()  # a build that lacks this GPU's architecture fails only here
     found = f"{torch.__version__} on {device_name(torch.device(device))}, in {choose_precision('auto', device)}"
-    chosen = chosen_device() or "CUDA_VISIBLE_DEVICES" in os.environ
-    if device == "cpu" and not chosen and _output("nvidia-smi", "--list-gpus"):
+    # Schedulers set CUDA_VISIBLE_DEVICES in GPU jobs too, so only a value that hides every GPU asks for the CPU.
+    gpus_hidden = os.environ.get("CUDA_VISIBLE_DEVICES", "all").strip() in ("", "-1")
+    if device == "cpu" and not (chosen_device() or gpus_hidden) and _output("nvidia-smi", "--list-gpus"):
         raise _Note(f"{found}, though there is a GPU; get a build for it from https://pytorch.org/get-started/locally/")
     return found
 
@@ -116,9 +126,25 @@ def _scid() -> str:
     return find_scid()
 
 
-def _slurm() -> str:
-    require(shutil.which("sbatch"), f"there is no sbatch here, which only clusters need; {hints.SLURM_HINT}")
-    return str(shutil.which("sbatch"))
+def _clusters() -> Iterator[_Check]:
+    """Yield a check of each back end's client, and one of the cluster file that `CHESSMILL_CLUSTER` names."""
+    from chessmill.executors.backend import BACKENDS
+    from chessmill.experiments.clusters import backend_class, load_cluster
+    from chessmill.project.folder import Project
+
+    name = os.environ.get(CLUSTER_VARIABLE, "")
+
+    def cluster_file() -> str:
+        load_cluster(Project.find(), name)
+        return f"conf/cluster/{name}.yaml"
+
+    needed = dict.fromkeys(BACKENDS.values(), False)
+    if name:
+        yield "cluster file", True, cluster_file
+        with suppress(ConfigError):  # which the check above reports
+            needed[backend_class(Project.find(), name)] = True
+    for backend, required in needed.items():
+        yield backend.title, required, backend.find_client
 
 
 def _versions(*packages: str) -> str:
@@ -167,7 +193,7 @@ def _folder(folder: Path, holds_git: bool) -> str:
     return found
 
 
-def _folders() -> Iterator[tuple[str, bool, Callable[[], str]]]:
+def _folders() -> Iterator[_Check]:
     from chessmill.project.folder import Project
 
     try:
@@ -184,8 +210,7 @@ def _folders() -> Iterator[tuple[str, bool, Callable[[], str]]]:
     yield "work folder", True, work
 
 
-def _checks() -> Iterator[tuple[str, bool, Callable[[], str]]]:
-    """Each check's name, whether the default experiment requires it, and a function that describes it or raises."""
+def _checks() -> Iterator[_Check]:
     yield "platform", True, _platform
     yield "Python", True, lambda: f"{platform.python_version()} at {sys.executable}"
     yield "packages", True, _packages
@@ -196,16 +221,19 @@ def _checks() -> Iterator[tuple[str, bool, Callable[[], str]]]:
     yield "torch", True, _torch
     yield "Stockfish", True, _stockfish
     yield "Scid", False, _scid
-    yield "Slurm", bool(os.environ.get("CHESSMILL_CLUSTER")), _slurm
+    with suppress(ImportError):  # which the check of the packages has reported
+        yield from _clusters()
     yield "app extra", False, partial(_extra, "app", "chessmill serve")
     yield "gpt2 extra", False, partial(_extra, "gpt2", "a language model")
+    yield "onnx extra", False, partial(_extra, "onnx", "chessmill export onnx")
     yield "TensorBoard", False, _tensorboard
     yield "kernel cache", True, _kernels
-    with suppress(ImportError):  # which `packages` has reported
+    with suppress(ImportError):
         yield from _folders()
 
 
 def findings() -> Iterator[Finding]:
+    """Run the checks one by one, and yield the result of each."""
     for name, required, check in _checks():
         try:
             finding = Finding(name, "ok", check())

@@ -11,7 +11,11 @@ from chessmill.runtime.console import say
 
 
 def size_text(size: float) -> str:
-    """Bytes in decimal units."""
+    """Write a number of bytes in decimal units.
+
+    >>> size_text(2_500_000)
+    '2.5 MB'
+    """
     power = next((power for power in (4, 3, 2) if size >= 1000**power), 1)
     return f"{size / 1000**power:,.1f} {' kMGT'[power]}B"
 
@@ -30,14 +34,14 @@ def scratch(
 
 
 def clean(
-    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only show what is kept and what would go.")] = False,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only show what would be freed.")] = False,
     unfinished: Annotated[
-        bool, typer.Option("--unfinished", help="Also stopped stages and their checkpoints: they start over.")
+        bool, typer.Option("--unfinished", help="Also free stopped stages, which then start over.")
     ] = False,
-    sweeps: Annotated[bool, typer.Option("--sweeps", help="Also ended sweeps: no more logs or retries.")] = False,
-    downloads: Annotated[bool, typer.Option("--downloads", help="Also downloads, and earlier raw games.")] = False,
-    models: Annotated[bool, typer.Option("--models", help="Also experiments' models. Their metrics stay.")] = False,
-    labels: Annotated[bool, typer.Option("--labels", help="Also the label store: analysis starts over.")] = False,
+    sweeps: Annotated[bool, typer.Option("--sweeps", help="Also free ended sweeps' logs and retries.")] = False,
+    downloads: Annotated[bool, typer.Option("--downloads", help="Also free downloads and earlier raw games.")] = False,
+    models: Annotated[bool, typer.Option("--models", help="Also free experiments' models. Metrics stay.")] = False,
+    labels: Annotated[bool, typer.Option("--labels", help="Also free the label store: analysis starts over.")] = False,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
 ) -> None:
     """Show what the work folder and the DVC cache hold, and free finished work and earlier runs' data."""
@@ -65,9 +69,9 @@ def clean(
 def repair() -> None:
     """Check every output against dvc.lock, and discard the damaged files so that DVC builds them again."""
     from chessmill.errors import ChessmillError
-    from chessmill.experiments.disk.activity import runs_a_stage
     from chessmill.project.folder import Project
     from chessmill.tracking.repair import discard_damaged
+    from chessmill.tracking.rwlock import runs_a_stage
 
     project = Project.find()
     if runs_a_stage(project):

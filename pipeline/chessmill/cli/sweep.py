@@ -40,7 +40,7 @@ class _StartByDefault(TyperGroup):
 
 app = typer.Typer(
     cls=_StartByDefault,
-    help="Run a grid of settings, here or on Slurm: `chessmill sweep KEY=A,B ...`, short for `sweep start`.",
+    help="Run a grid of settings, here or on a cluster: `chessmill sweep KEY=A,B ...`, short for `sweep start`.",
     no_args_is_help=True,
     rich_markup_mode=None,
 )
@@ -114,7 +114,7 @@ def _run(sweep: "Sweep", jobs: "Sequence[Job]", parallel: int | None, detach: bo
             control.wait(sweep, jobs)
     except KeyboardInterrupt:
         if sweep.cluster:
-            say(f"The jobs go on in Slurm; stop them with `chessmill sweep cancel {sweep.name}`.")
+            say(f"The jobs go on running on the cluster; stop them with `chessmill sweep cancel {sweep.name}`.")
         else:
             control.cancel(sweep, started)
             say(f"Cancelled; go on with `chessmill sweep retry {sweep.name}`.")
@@ -139,7 +139,7 @@ def start(
     overrides: Annotated[
         list[str], typer.Argument(metavar="KEY=A,B...", help="Hydra overrides, with lists, range() or glob().")
     ],
-    cluster: Annotated[str | None, typer.Option(metavar="NAME", help="Run on Slurm, as conf/cluster/NAME.")] = None,
+    cluster: Annotated[str | None, typer.Option(metavar="NAME", help="Run on the cluster conf/cluster/NAME.")] = None,
     name: Annotated[str | None, typer.Option(help="Points are NAME-1, NAME-2...; by default sweepN.")] = None,
     parallel: _Parallel = None,
     detach: _Detach = False,
@@ -147,7 +147,7 @@ def start(
     as_json: AsJson = False,
 ) -> None:
     """Run every combination of the values, each as a DVC experiment."""
-    from chessmill.executors.slurm.commands import array_limit
+    from chessmill.executors.backend import backend_for
     from chessmill.experiments.clusters import load_cluster
     from chessmill.experiments.sweep.cluster import scripts
     from chessmill.experiments.sweep.plan import make_plan
@@ -158,7 +158,7 @@ def start(
     _check_place(cluster, parallel)
     settings = None if cluster is None else load_cluster(project, cluster)
     if settings and not dry_run:
-        array_limit(settings)  # finds out that there is no Slurm before anything is downloaded
+        backend_for(settings).check_connection()  # before anything is downloaded
     plan = make_plan(project, overrides, _checks(project, download=not dry_run), name, cluster)
     rendered = scripts(plan.sweep, settings) if settings else []
     if dry_run:
@@ -218,12 +218,14 @@ def retry(names: _Names = None, parallel: _Parallel = None, detach: _Detach = Fa
 
 @app.command(hidden=True)
 def job(folder: Path, names: list[str]) -> None:
-    """Run one job: the only one named, or the one at Slurm's array index."""
+    """Run one job of a sweep. Sweeps start this command themselves."""
     from chessmill.experiments.sweep.folder import Sweep
     from chessmill.experiments.sweep.job import run_job
     from chessmill.stages.runner import release_work
 
-    sweep, index = Sweep.load(folder), int(os.environ["SLURM_ARRAY_TASK_ID"]) if len(names) > 1 else 0
+    sweep = Sweep.load(folder)
+    # Only job arrays that an earlier release has queued name several jobs.
+    index = int(os.environ["SLURM_ARRAY_TASK_ID"]) if len(names) > 1 else 0
     raise typer.Exit(not run_job(sweep, sweep.by_name[names[index]], release_work))
 
 

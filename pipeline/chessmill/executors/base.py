@@ -1,4 +1,7 @@
-"""The interface for running a stage's tasks. Results come back in order, so no output depends on the worker count."""
+"""The interface through which a stage runs its tasks in parallel.
+
+Results always come back in the order of the tasks, so no output depends on how many workers there are, or where.
+"""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -11,16 +14,20 @@ Result = TypeVar("Result")
 
 
 class Executor(ABC):
-    """Runs picklable functions on picklable tasks. Use it in a `with` block."""
+    """Calls a picklable function on each of many picklable tasks. Use it in a `with` block, which ends its workers.
 
-    workers: int  # how many tasks may run at once
+    Attributes:
+        workers: How many tasks may run at once.
+    """
+
+    workers: int
 
     @abstractmethod
     def stream(self, function: Callable[[Task], Result], tasks: Iterable[Task]) -> Iterator[Result]:
-        """Yield each task's result, in order."""
+        """Yield `function(task)` for each task, in order. Tasks are read lazily, so they may come from a generator."""
 
     def map(self, function: Callable[[Task], Result], tasks: Sequence[Task], label: str) -> list[Result]:
-        """Every task's result, in order, behind a progress bar."""
+        """Return `function(task)` for each task, in order, while showing a progress bar that is titled `label`."""
         results = []
         with progress(label, len(tasks)) as advance:
             for result in self.stream(function, tasks):
@@ -30,7 +37,7 @@ class Executor(ABC):
 
     @abstractmethod
     def close(self) -> None:
-        """End whatever is still running."""
+        """End the workers, including any that are still running a task."""
 
     def __enter__(self) -> Self:
         return self

@@ -1,14 +1,19 @@
-"""Resources, which come from the environment because they change no result."""
+"""The resources that a run may use: its workers, its device and its cluster.
+
+They come from environment variables and not from the settings, because they are part of no hash: changing them never
+makes a stage run again.
+"""
 
 import os
 
 from chessmill.errors import ConfigError
 
 DEVICE_VARIABLE = "CHESSMILL_DEVICE"
+CLUSTER_VARIABLE = "CHESSMILL_CLUSTER"
 
 
 def count_from_environment(name: str) -> int | None:
-    """The positive whole number in an environment variable, or None if it is unset or empty."""
+    """Return the positive whole number in an environment variable, or None if it is unset or empty."""
     text = os.environ.get(name, "").strip()
     if not text:
         return None
@@ -18,15 +23,15 @@ def count_from_environment(name: str) -> int | None:
 
 
 def usable_cores() -> int:
-    """The cores that this process may run on, which a scheduler may have narrowed."""
+    """Return how many cores this process may run on. Under a scheduler, that may be fewer than the machine has."""
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def worker_count() -> int:
-    """`CHESSMILL_WORKERS`, or one data worker a core."""
+    """Return how many worker processes the data stages use: `CHESSMILL_WORKERS`, or else one per core."""
     return count_from_environment("CHESSMILL_WORKERS") or usable_cores()
 
 
 def chosen_device() -> str:
-    """`CHESSMILL_DEVICE`, which is empty if the choice is left to the machine."""
+    """Return `CHESSMILL_DEVICE`, or "" if the user has left the choice of device to chessmill."""
     return os.environ.get(DEVICE_VARIABLE, "").strip()

@@ -1,1 +1,1 @@
-"""The Slurm back end: job scripts, job arrays and training jobs."""
+"""The Slurm back end. `backend.SlurmBackend` is the entry point, and the other modules serve it."""

@@ -1,4 +1,7 @@
-"""Running a stage's tasks over a Slurm job array, and its training in a job of its own."""
+"""Running a stage's tasks as a Slurm job array, and running training as a Slurm job of its own.
+
+The submitting process stays alive. It polls Slurm, collects results, and submits lost tasks again.
+"""
 
 import math
 import signal
@@ -10,10 +13,12 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from chessmill.executors.base import Executor, Result, Task
-from chessmill.executors.cluster_config import ClusterConfig
 from chessmill.executors.local import LocalExecutor
+from chessmill.executors.node_check import NodeCheck
 from chessmill.executors.slurm import commands as slurm
 from chessmill.executors.slurm.allocation import python_call
+from chessmill.executors.slurm.config import ClusterConfig
+from chessmill.executors.slurm.reasons import why_pending
 from chessmill.executors.slurm.script import Job, python_of
 from chessmill.executors.slurm.task_batches import Order, fill_order
 from chessmill.runtime.console import progress, say
@@ -21,13 +26,14 @@ from chessmill.storage.files import remove
 from chessmill.storage.work import locked
 
 _LONGEST_POLL_SECONDS = 15
-_OUTAGE_SECONDS = 1800  # for how long Slurm's controller may fail to answer
-_CANCEL_SECONDS = 60
+_OUTAGE_SECONDS = 1800  # how long Slurm's controller may fail to answer before the run gives up
+_CANCEL_SECONDS = 60  # how long to wait for a cancelled job to end
 
 
 def _clear(folder: Path) -> None:
-    for earlier in folder.glob("chessmill-*"):  # each is named after its job
-        with suppress(slurm.SlurmError):  # a job that we cannot cancel ends itself, as its locks are gone
+    """Cancel the jobs that have a subfolder in `folder`, and delete it."""
+    for earlier in folder.glob("chessmill-*"):  # each subfolder has the name of its job
+        with suppress(slurm.SlurmError):  # a job that cannot be cancelled exits once it sees that its submitter is gone
             slurm.cancel_named(earlier.name)
     remove(folder)
 
@@ -40,17 +46,23 @@ def end_leftovers(folder: Path) -> None:
 
 
 def _polls(job_id: str) -> Iterator[dict[int | None, str]]:
-    """A job's states, less often as time passes, up to and including those that it ended in."""
+    """Yield a job's states until it has ended, ever less often, and tell the user each new reason why it waits."""
     started = answered = time.monotonic()
+    told = {""}
     while True:
         time.sleep(min(0.3 + (time.monotonic() - started) / 20, _LONGEST_POLL_SECONDS))
         try:
-            states = slurm.states(job_id)
+            entries = slurm.queue_entries(job_id)
         except slurm.SlurmError:
             if time.monotonic() - answered > _OUTAGE_SECONDS:
                 raise
             continue
         answered = time.monotonic()
+        reasons = {why_pending(entry.reason) for entry in entries.values() if entry.state == "PENDING"}
+        for reason in sorted(reasons - told):
+            say(f"Job {job_id} is waiting. {reason}")
+        told |= reasons
+        states = {index: entry.state for index, entry in entries.items()}
         yield states
         if not any(map(slurm.is_active, states.values())):
             return
@@ -58,7 +70,7 @@ def _polls(job_id: str) -> Iterator[dict[int | None, str]]:
 
 @contextmanager
 def _submitted(cluster: ClusterConfig, job: Job, array: Sequence[int] | None = None) -> Iterator[str]:
-    """Yield a new job's id. If the block fails, or this process is told to end, the job is cancelled."""
+    """Submit a job and yield its id. The job is cancelled if the block fails or this process is told to end."""
     usual = {number: signal.getsignal(number) for number in (signal.SIGTERM, signal.SIGHUP)}
     for number, handler in usual.items():
         if handler == signal.SIG_DFL:
@@ -72,7 +84,7 @@ def _submitted(cluster: ClusterConfig, job: Job, array: Sequence[int] | None = N
             slurm.cancel_named(job.name)
             deadline = time.monotonic() + _CANCEL_SECONDS
             while job_id and time.monotonic() < deadline and any(map(slurm.is_active, slurm.states(job_id).values())):
-                time.sleep(0.5)  # it must not write into a folder that is about to be unlocked
+                time.sleep(0.5)  # the job must not write into a folder that is about to be unlocked
         raise
     finally:
         for number, handler in usual.items():
@@ -80,6 +92,7 @@ def _submitted(cluster: ClusterConfig, job: Job, array: Sequence[int] | None = N
 
 
 def _lost(what: str, state: str | None, log: Path) -> slurm.SlurmError:
+    """Return the error for a job that ended without delivering its results."""
     lines = log.read_text(errors="replace").strip().splitlines() if log.is_file() else []
     advice = {"TIMEOUT": "raise cluster.time, and ", "OUT_OF_MEMORY": "raise cluster.memory, and "}.get(state or "", "")
     evidence = f"{log} ends with: {lines[-1]}" if lines else f"{log} is empty (does every node see that folder?)"
@@ -87,14 +100,20 @@ def _lost(what: str, state: str | None, log: Path) -> slurm.SlurmError:
 
 
 class SlurmExecutor(Executor):
-    """Sends the tasks of `map` to a job array, unless they end sooner here. `stream` stays here.
+    """An executor whose `map` starts on this machine, and moves to a job array if the tasks turn out to be slow.
 
-    A task may run more than once. Every node must see `folder`, and the files that tasks name. Each job first
-    calls `check`, which raises if its node would not compute what this one does.
+    `stream` always runs on this machine. A task may run more than once, because lost tasks are submitted again.
+
+    Args:
+        cluster: The cluster's settings.
+        folder: Where scripts, tasks and logs go. Every node must see it, and also any files that the tasks name.
+        check: What each job calls before its tasks. It raises if the job's node is unfit for them.
     """
 
-    def __init__(self, cluster: ClusterConfig, folder: Path, check: Callable[[], None]) -> None:
-        self.cluster, self.folder, self.check = cluster, folder, check
+    def __init__(self, cluster: ClusterConfig, folder: Path, check: NodeCheck) -> None:
+        self.cluster = cluster
+        self.folder = folder
+        self.check = check
         self.workers = cluster.array_parallel * cluster.cpus
         self._local = LocalExecutor()
 
@@ -106,7 +125,7 @@ class SlurmExecutor(Executor):
 
     @contextmanager
     def _own_folder(self) -> Iterator[None]:
-        """After a failure the folder stays, for its logs."""
+        """Lock and empty the folder for the block. It is deleted after a success, and keeps its logs otherwise."""
         with locked(self.folder):
             _clear(self.folder)
             yield
@@ -119,7 +138,10 @@ class SlurmExecutor(Executor):
         return Job(folder.name, command, Path.cwd(), folder, training=training, requeue=training)
 
     def _elements(self, tasks: int, task_seconds: float) -> int:
-        """As many as may run at once, or more where each would otherwise need over half its time limit."""
+        """Return how many elements an array needs.
+
+        That is as many as may run at once, or more if each would otherwise take over half of its time limit.
+        """
         waves = math.ceil(tasks / self.cluster.cpus)
         needed = math.ceil(waves * task_seconds / (self.cluster.seconds / 2))
         return min(max(needed, self.cluster.array_parallel), waves, slurm.array_limit(self.cluster))
@@ -127,10 +149,11 @@ class SlurmExecutor(Executor):
     def _spread(
         self, function: Callable[[Task], Result], waiting: dict[int, Task], task_seconds: float, label: str
     ) -> Iterator[tuple[int, Result]]:
-        """Yield each task's number and result. What an array leaves undone goes into another."""
-        fruitless = 0
+        """Run numbered tasks in a job array, and yield each number and result. Lost tasks go into a new array."""
+        fruitless = 0  # how many arrays in a row have finished no task
         while waiting:
-            job, tasks = self._new_job(training=False), list(waiting.items())
+            job = self._new_job(training=False)
+            tasks = list(waiting.items())
             count = self._elements(len(tasks), task_seconds)
             orders = [Order(job.folder, index, self.check, function, tasks[index::count]) for index in range(count)]
             with _submitted(self.cluster, job, range(count)) as job_id:
@@ -156,6 +179,7 @@ class SlurmExecutor(Executor):
         started = time.monotonic()
 
         def while_quick() -> Iterator[Task]:
+            """Yield tasks until `local_seconds` have passed and the rest would take at least as long again."""
             for number, task in enumerate(tasks):
                 spent = time.monotonic() - started
                 ahead = spent / len(results) * (len(tasks) - number) if results else math.inf
@@ -178,13 +202,14 @@ class SlurmExecutor(Executor):
         return [results[number] for number in range(len(tasks))]
 
     def train(self, function: Callable[[Task], Result], task: Task) -> Result:
-        """Run one task in a training job, and show what it prints. Near its time limit, the job requeues."""
+        """Run one task in a training job, and relay what it prints. The job requeues itself near its time limit."""
         with self._own_folder():
             job = self._new_job(training=True)
             order = Order(job.folder, 0, self.check, function, [(0, task)])
             job.log().touch()
             with _submitted(self.cluster, job) as job_id:
-                shown, state = 0, None
+                shown = 0
+                state = None
                 for states in _polls(job_id):
                     with job.log().open(errors="replace") as log:
                         log.seek(shown)

@@ -1,4 +1,4 @@
-"""Measuring and freeing what chessmill keeps on disk."""
+"""`chessmill clean`: measuring how much space each kind of stored file takes, and deleting the chosen kinds."""
 
 import os
 from collections.abc import Collection, Iterator
@@ -8,42 +8,47 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from chessmill.experiments.disk import activity as sharing
-from chessmill.experiments.disk.inventory import KINDS, Holding, cache_holdings, digests_in_use, work_holdings
+from chessmill.experiments.disk import activity
+from chessmill.experiments.disk.inventory import KINDS, Holding, cache_holdings, work_holdings
 from chessmill.experiments.disk.scratch import CACHE
 from chessmill.project.folder import STAGES, Project
 from chessmill.storage.files import remove
 from chessmill.tracking import members
 from chessmill.tracking.cache import Cache
 from chessmill.tracking.commands import git
+from chessmill.tracking.usage import EXPERIMENT_REFS, digests_in_use, temporary_copies
 
 FREED_BY_DEFAULT = ("old_data", "finished")
 _BLOCK_BYTES = 512  # the unit of `st_blocks`
-_KEPT_REFS = ("refs/heads", "refs/tags", "refs/stash")
+_KEPT_REFS = ("refs/heads", "refs/tags", "refs/stash")  # the outputs of these Git refs are never deleted
 
 
 @dataclass
 class Cleaning:
+    """What `clean` found and did."""
+
     work: Path
     cache: Path
     sizes: dict[str, int] = field(default_factory=dict)  # bytes by kind, before anything was deleted
-    freed: list[str] = field(default_factory=list)  # kinds
+    freed: list[str] = field(default_factory=list)  # the kinds that were deleted, or that would be
     notes: list[str] = field(default_factory=list)
 
 
 def _files(path: Path) -> Iterator[tuple[Path, os.stat_result]]:
+    """Yield a file, or each file below a folder, with its status. Symbolic links are not followed."""
     below = (Path(parent, name) for parent, _, names in os.walk(path) for name in names)
     for file in below if path.is_dir() and not path.is_symlink() else [path]:
         try:
             yield file, file.lstat()
-        except FileNotFoundError:  # a live run may delete it
+        except FileNotFoundError:  # a running stage may have deleted it
             continue
 
 
 def _sizes(holdings: list[Holding]) -> dict[str, int]:
-    """The bytes that deleting each kind would free, once the cheaper kinds have gone.
+    """Return how many bytes deleting each kind would free, supposing that the less valuable kinds are deleted too.
 
-    A file counts once, however many names it has. With a name that is not among the holdings, it is in use.
+    A file with several hard links counts once, under its most valuable kind. If one of its links is not among the
+    holdings, deleting the others would free nothing, so it counts as in use.
     """
     names: dict[tuple[int, int], set[Path]] = {}
     first: dict[tuple[int, int], tuple[str, os.stat_result]] = {}
@@ -59,7 +64,7 @@ def _sizes(holdings: list[Holding]) -> dict[str, int]:
 
 
 def _delete(path: Path) -> bool:
-    """Whether the path is gone. A work folder goes under its lock, in case a run has just begun."""
+    """Delete a path, and return whether it is gone. If it has a lock, take that first, in case a run has just begun."""
     lock = path.with_name(f"{path.name}.lock")
     with suppress(Timeout, PermissionError), FileLock(lock, blocking=False) if lock.is_file() else nullcontext():
         remove(path)
@@ -67,8 +72,9 @@ def _delete(path: Path) -> bool:
 
 
 def _why_keep_cache(project: Project, cache: Cache, others: dict[Path, Project]) -> str | None:
+    """Return the reason why it cannot be known which cached files are needed, or None if it can."""
     if not (cache.folder.is_relative_to(project.root.resolve()) or cache.folder.name == CACHE):
-        return "its place was set by hand, so any project may use it; see `dvc gc --projects`"
+        return "its location was set by hand, so any project may use it; see `dvc gc --projects`"
     for entry, other in others.items():
         if not (other.root / "dvc.yaml").is_file():
             return f"it is shared with {other.root}, which is not there; if that project is gone, delete {entry}"
@@ -79,25 +85,35 @@ def _why_keep_cache(project: Project, cache: Cache, others: dict[Path, Project])
 
 
 def _cached(project: Project, cache: Cache, others: dict[Path, Project], retry: bool) -> list[Holding]:
+    """List the cache's files. What other projects' experiments use stays. `retry` says that a sweep is unfinished."""
     in_use = digests_in_use(project, _KEPT_REFS)
-    for other in (*others.values(), *sharing.snapshots(project)):
-        in_use |= digests_in_use(other, (*_KEPT_REFS, "refs/exps"))
+    for other in (*others.values(), *temporary_copies(project)):
+        in_use |= digests_in_use(other, (*_KEPT_REFS, EXPERIMENT_REFS))
     return cache_holdings(cache, in_use, "sweeps" if retry else "old_data")
 
 
 def clean(project: Project, kinds: Collection[str], *, dry_run: bool = False) -> Cleaning:
-    """Measure all the holdings, and delete those of the given kinds. While anything runs, delete nothing."""
+    """Measure everything that chessmill has stored for a project, and delete some kinds of it.
+
+    Nothing is deleted while a run or a sweep is using the work folder or the cache.
+
+    Args:
+        project: The project to clean.
+        kinds: The kinds to delete, from `inventory.KINDS`.
+        dry_run: Only report what would be deleted.
+    """
     cache = Cache.of(project)
-    result, others = Cleaning(project.work.resolve(), cache.folder), members.other_projects(project, cache)
+    result = Cleaning(project.work.resolve(), cache.folder)
+    others = members.other_projects(project, cache)
     projects = [project, *others.values()]
     works = {project.work.resolve(), *((user.root / ".work").resolve() for user in projects)}
-    with sharing.keeping_dvc_out(projects, works) as idle:
-        sweeps = [sweep for work in works for sweep in sharing.sweeps_in(work)]
+    with activity.keeping_dvc_out(projects, works) as idle:
+        sweeps = [sweep for work in works for sweep in activity.sweeps_in(work)]
         if reason := _why_keep_cache(project, cache, others):
             result.notes.append(f"The cache is left alone: {reason}")
             cached = [Holding(held.path, "in_use") for held in cache_holdings(cache, set(), "in_use")]
         else:
-            cached = _cached(project, cache, others, retry=not all(map(sharing.is_done, sweeps)))
+            cached = _cached(project, cache, others, retry=not all(map(activity.is_done, sweeps)))
         holdings = [*work_holdings(project.work), *cached]
         holdings += [Holding(sweep.folder, "sweeps") for sweep in sweeps if sweep.project == project]
         holdings += [Holding(project.output(stage), "in_use") for stage, folder in STAGES.items() if folder]

@@ -1,4 +1,4 @@
-"""Moving a project's DVC cache and work folder to a scratch disk.
+"""`chessmill scratch`: moving a project's DVC cache and work folder to a scratch disk.
 
 Everything is copied before the project is pointed at the copy, and deleted only after that. The link `.work`
 changes last, so a move that was killed leaves a working project, and the same command finishes it.
@@ -11,19 +11,22 @@ from contextlib import suppress
 from pathlib import Path
 
 from chessmill.errors import ChessmillError, InputError, require
-from chessmill.experiments.disk import activity as sharing
+from chessmill.experiments.disk import activity
 from chessmill.project.folder import Project
 from chessmill.runtime.console import progress, say
 from chessmill.storage.files import PARTIAL_SUFFIX, remove
 from chessmill.storage.filesystem import abilities
 from chessmill.tracking import members
-from chessmill.tracking.cache import Cache, cached_folders, same_bytes
+from chessmill.tracking.cache import Cache, cached_folders, same_bytes, set_cache_folder
+from chessmill.tracking.usage import DVC_FOLDER, default_cache
 
-CACHE, WORK = "chessmill-cache", "chessmill-work"  # in the scratch folder, which may hold other things
+# The two folders that chessmill makes in the scratch folder, which may hold other things too.
+CACHE = "chessmill-cache"
+WORK = "chessmill-work"
 
 
 def _entries(folder: Path, skipped: tuple[str, ...] = ()) -> Iterator[Path]:
-    """Every file, link and folder below a folder. Links are not followed."""
+    """Yield every file, link and folder below a folder, except those named in `skipped`. Links are not followed."""
     for parent, subfolders, files in os.walk(folder, onerror=_unless_absent):
         subfolders[:] = [name for name in subfolders if name not in skipped]
         yield from (Path(parent, name) for name in (*subfolders, *files) if name not in skipped)
@@ -35,7 +38,7 @@ def _unless_absent(error: OSError) -> None:
 
 
 def _draft(path: Path) -> Path:
-    """A free name beside `path`. It is always the same, so what a killed move left there is replaced."""
+    """Return a temporary name beside `path`. It is always the same, so that what a killed move left is replaced."""
     draft = path.with_name(f".{path.name}{PARTIAL_SUFFIX}")
     draft.parent.mkdir(parents=True, exist_ok=True)
     draft.unlink(missing_ok=True)
@@ -43,7 +46,7 @@ def _draft(path: Path) -> Path:
 
 
 def _copy_file(source: Path, target: Path, twin: Path) -> None:
-    """`twin` has the same bytes, and is on the target's filesystem if anything is."""
+    """Make `target` a hard link to `twin`, a file with the same bytes as `source`, or else a copy of `source`."""
     draft = _draft(target)
     try:
         os.link(twin, draft)
@@ -57,9 +60,9 @@ def _copy_file(source: Path, target: Path, twin: Path) -> None:
 
 
 def _copy_tree(source: Path, target: Path) -> None:
-    """Add what `target` lacks or has an older version of. Hard links stay hard links."""
+    """Copy the files that `target` lacks, or has older versions of. Files that are hard-linked stay hard-linked."""
     entries = [(path, path.lstat()) for path in _entries(source, (members.PROJECTS,))]
-    copies: dict[int, Path] = {}
+    copies: dict[int, Path] = {}  # by the inode of the original
     with progress(f"Copying {source.name}", sum(status.st_size for _, status in entries)) as advance:
         for path, status in entries:
             copy = target / path.relative_to(source)
@@ -74,14 +77,18 @@ def _copy_tree(source: Path, target: Path) -> None:
 
 
 def _point(link: Path, target: Path) -> None:
+    """Atomically replace `link` with a symbolic link to `target`."""
     draft = _draft(link)
     draft.symlink_to(target)
     draft.replace(link)
 
 
 def _relink(project: Project, cache: Cache, moves: dict[Path, Path]) -> None:
-    """Point links at the new place, and turn outputs into links. `dvc checkout --relink` would keep copies."""
-    links = [*_entries(project.root, (".git", ".dvc", ".venv", ".work")), *_entries(cache.folder.with_name(WORK))]
+    """Point symbolic links at the moved folders, and replace the files in `data/` with links into the new cache.
+
+    `dvc checkout --relink` would leave copies of those files on the project's disk.
+    """
+    links = [*_entries(project.root, (".git", DVC_FOLDER, ".venv", ".work")), *_entries(cache.folder.with_name(WORK))]
     for link in filter(Path.is_symlink, links):
         for old, new in moves.items():
             if link.readlink().is_relative_to(old):
@@ -93,17 +100,11 @@ def _relink(project: Project, cache: Cache, moves: dict[Path, Path]) -> None:
                 _point(file, cached)
 
 
-def _set_cache(project: Project, cache: Cache) -> None:
-    from dvc.config import Config
-
-    with Config(str(project.root / ".dvc")).edit("local") as settings:
-        settings["cache"]["dir"] = str(cache.folder)
-
-
 def _places(project: Project) -> list[tuple[Path, Path]]:
-    """Each cache and work folder that may hold something of the project's: several, after a killed move."""
-    root, cache = project.root.resolve(), Cache.of(project).folder
-    own_cache, link = root / ".dvc" / "cache", root / ".work"
+    """Return each pair of a cache and a work folder that may hold the project's files. A killed move leaves several."""
+    cache = Cache.of(project).folder
+    own_cache = default_cache(project)
+    link = project.root.resolve() / ".work"
     require(
         cache == own_cache or cache.name == CACHE,
         f"DVC's cache was set to {cache} by hand, and others may use it; keep it and move just the work folder with"
@@ -118,7 +119,7 @@ def _places(project: Project) -> list[tuple[Path, Path]]:
 
 
 def check_scratch(project_root: Path, folder: Path) -> Path:
-    """The scratch folder's full path, if a project can use it."""
+    """Return the full path of a scratch folder, or raise if the project cannot use it."""
     folder = folder.expanduser().resolve()
     if folder.is_relative_to(project_root.resolve()) or {CACHE, WORK} & set(folder.parts):
         raise InputError(f"{folder} lies inside the project, its cache or its work folder; choose a folder outside")
@@ -133,13 +134,22 @@ def check_scratch(project_root: Path, folder: Path) -> Path:
 
 
 def use_scratch(project: Project, folder: Path) -> Path:
-    """Move the cache and the work folder into `folder`, which projects may share, and return its full path."""
-    folder, link = check_scratch(project.root, folder), project.root.resolve() / ".work"
-    cache, work = Cache(folder / CACHE), folder / WORK
+    """Move a project's cache and work folder into `folder`, which several projects may share.
+
+    Returns:
+        The full path of `folder`.
+
+    Raises:
+        ChessmillError: The folder is unsuitable, the project's cache was placed by hand, or the project is in use.
+    """
+    folder = check_scratch(project.root, folder)
+    link = project.root.resolve() / ".work"
+    cache = Cache(folder / CACHE)
+    work = folder / WORK
     places = [place for place in _places(project) if place[0] != cache.folder]
     moves = {old: new for place in places for old, new in zip(place, (cache.folder, work), strict=True)}
     moves = {old: new for old, new in moves.items() if not old.is_symlink()}
-    with sharing.keeping_dvc_out([project], {link, project.work}) as idle:
+    with activity.keeping_dvc_out([project], {link, project.work}) as idle:
         if not idle:
             raise ChessmillError(
                 "a run or a sweep is using this project or its work folder; wait for it to end, or stop it"
@@ -149,7 +159,7 @@ def use_scratch(project: Project, folder: Path) -> Path:
         for old, new in moves.items():
             _copy_tree(old, new)
         _relink(project, cache, moves)
-        _set_cache(project, cache)
+        set_cache_folder(project, cache.folder)
         for old_cache, old_work in places:
             members.leave(project, Cache(old_cache))
             if others := members.other_projects(project, Cache(old_cache)):

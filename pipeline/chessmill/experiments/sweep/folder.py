@@ -1,4 +1,7 @@
-"""A sweep's folder, `WORK/sweeps/NAME`, through which its jobs and its commands talk to each other."""
+"""A sweep and its jobs, as they are stored in the folder `sweeps/NAME` of the work folder.
+
+No process keeps a sweep's state. The jobs and the `chessmill sweep` commands communicate only through these files.
+"""
 
 import functools
 import itertools
@@ -10,18 +13,20 @@ from pathlib import Path
 from typing import Any, Literal
 
 from chessmill.errors import DamagedError, InputError, require
+from chessmill.executors.backend import DEFAULT_BACKEND
 from chessmill.project.folder import Project
 from chessmill.storage.files import read_json, write_json
 from chessmill.storage.work import locked
-from chessmill.tracking.commands import git
+from chessmill.tracking.usage import experiment_names
 
 _PLAN = "sweep.json"
 
-# In a job's folder:
+# The files in a job's folder:
+PARAMS = "params.yaml"
 LOG = "log.txt"
-TICKET = "ticket.json"  # who is to run the job: a launch on this machine, or a Slurm job
-OUTCOME = "outcome.json"  # what the job last said of itself
-CANCELLED = "cancelled"
+TICKET = "ticket.json"  # who is to run the job; see `Sweep.ticket`
+OUTCOME = "outcome.json"  # the state that the job itself last recorded
+CANCELLED = "cancelled"  # exists if the user has cancelled the job
 
 
 def _read(path: Path) -> dict[str, Any]:
@@ -32,19 +37,23 @@ def _read(path: Path) -> dict[str, Any]:
 
 @dataclass(frozen=True)
 class Job:
+    """A job of a sweep: a download (`fetch`), the data stages (`data`), or training and evaluation (`point`)."""
+
     name: str
     kind: Literal["fetch", "data", "point"]
-    needs: str | None  # the job that must be done first
+    needs: str | None  # the name of the job that must be done first
     overrides: list[str]
-    swept: list[str]  # the overrides that tell it from the others of its kind
+    swept: list[str]  # the overrides that distinguish it from the other jobs of its kind
 
 
 @dataclass(frozen=True)
 class Sweep:
+    """A sweep's plan, which never changes, and access to the files of its jobs."""
+
     folder: Path
     project: Project  # the user's checkout
-    cluster: str | None
-    jobs: list[Job]  # each after the one that it needs
+    cluster: str | None  # the name of a file in conf/cluster/, or None for this machine
+    jobs: list[Job]  # each job comes after the one that it needs
 
     @property
     def name(self) -> str:
@@ -58,17 +67,25 @@ class Sweep:
         return self.folder / "jobs" / job.name / name
 
     def tickets_locked(self) -> AbstractContextManager[None]:
-        """Hold this to change who is to run a job."""
+        """Return the lock that must be held in order to change who is to run a job."""
         return locked(self.folder / "tickets")
 
     def ticket(self, job: Job) -> dict[str, Any]:
-        return _read(self.file(job, TICKET))
+        """Return who is to run a job: `launch` names a launch on this machine, or `backend` and `id` a cluster's job.
+
+        A launch adds `started` once the job is running. The ticket is empty if nobody is to run the job.
+        """
+        ticket = _read(self.file(job, TICKET))
+        if "array" in ticket:  # written by a release that had only one back end
+            return {"backend": DEFAULT_BACKEND, "id": f"{ticket['array']}_{ticket['index']}", "log": ticket["log"]}
+        return ticket
 
     def outcome(self, job: Job) -> dict[str, Any]:
+        """Return the `state`, `detail` and `seconds` that a job last recorded, or nothing if it has not started."""
         return _read(self.file(job, OUTCOME))
 
     def save(self) -> None:
-        """Write this last: a folder without it is no sweep."""
+        """Write the plan. Do this last, because a folder counts as a sweep once it has a plan."""
         jobs = [asdict(job) for job in self.jobs]
         write_json(self.folder / _PLAN, {"project": str(self.project.root), "cluster": self.cluster, "jobs": jobs})
 
@@ -82,13 +99,21 @@ class Sweep:
 
 
 def _sweeps(project: Project) -> list[Sweep]:
-    """The project's sweeps, oldest first. Other projects may share its work folder."""
+    """Return the project's sweeps, oldest first, without those of other projects that share its work folder."""
     plans = sorted((project.work.resolve() / "sweeps").glob(f"*/{_PLAN}"), key=lambda plan: plan.stat().st_mtime_ns)
     return [sweep for plan in plans if (sweep := Sweep.load(plan.parent)).project == project]
 
 
 def find(project: Project, names: Sequence[str]) -> tuple[Sweep, list[Job]]:
-    """The jobs that `names` mean: a sweep's, some of one sweep's, or with no name the latest sweep's."""
+    """Return a sweep and the jobs that the user means by some names.
+
+    Args:
+        project: The project to look in.
+        names: The name of a sweep, or the names of some jobs of one sweep. With no names, the latest sweep is meant.
+
+    Raises:
+        InputError: No sweep matches.
+    """
     sweeps = _sweeps(project)
     if not sweeps:
         raise InputError(f"there is no sweep in {project.work}; start one with `chessmill sweep KEY=A,B`")
@@ -104,16 +129,15 @@ def find(project: Project, names: Sequence[str]) -> tuple[Sweep, list[Job]]:
 
 
 def new_folder(project: Project, name: str | None) -> Path:
-    """The folder for a new sweep, not yet made. No experiment has a name that one of its points could get."""
+    """Choose the folder for a new sweep, without creating it. Its points' names will clash with no experiment's."""
     root = project.work.resolve() / "sweeps"
-    refs = git(project.root, "for-each-ref", "--format=%(refname)", "refs/exps").stdout.split()
-    taken = {match[1] for ref in refs if (match := re.search(r"/([^/]+)-\d+$", ref))}
+    taken = {match[1] for one in experiment_names(project) if (match := re.fullmatch(r"(.+)-\d+", one))}
     taken |= {path.name for path in root.glob("*")}
     if name is None:
         return root / next(name for number in itertools.count(1) if (name := f"sweep{number}") not in taken)
     require(
         re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_-]{0,63}", name) and not re.search(r"-(data|fetch)?\d+$", name),
-        f"{name!r} cannot name a sweep; use letters, digits, - and _, and do not end as its jobs do, in -NUMBER",
+        f"{name!r} cannot name a sweep; use letters, digits, - and _, and do not end it in -NUMBER",
     )
     require(name not in taken, f"there is already a sweep {name}, or experiments of one; choose another name")
     return root / name

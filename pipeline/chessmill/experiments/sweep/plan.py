@@ -1,13 +1,16 @@
-"""Checking every point of a sweep, and working out the jobs that they share."""
+"""Planning a sweep: checking the settings of every point, and working out which jobs the points can share.
+
+A point is one combination of the swept values. Points whose data settings are equal share one data job, and on a
+cluster, points with the same source share one download.
+"""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
 from chessmill.errors import ChessmillError
-from chessmill.experiments.sweep.folder import Job, Sweep, new_folder
+from chessmill.experiments.sweep.folder import PARAMS, Job, Sweep, new_folder
 from chessmill.experiments.sweep.grid import Point, expand
-from chessmill.experiments.sweep.snapshot import take_snapshot
 from chessmill.project.compose import compose, write_params
 from chessmill.project.folder import OUTPUTS, Project
 from chessmill.project.params import Params, select
@@ -16,6 +19,7 @@ from chessmill.storage.files import digest_of, remove
 from chessmill.tracking.cache import Cache
 from chessmill.tracking.members import join
 from chessmill.tracking.record import check_name
+from chessmill.tracking.snapshot import take_snapshot
 
 # The stages that each kind of job brings up to date.
 _STAGES = list(OUTPUTS)
@@ -27,16 +31,17 @@ class Plan:
     """A sweep that is not yet on disk."""
 
     sweep: Sweep
-    params: dict[str, Params]  # by job
+    params: dict[str, Params]  # the settings of each job, by its name
 
     def write(self) -> Sweep:
+        """Create the sweep's folder, with a snapshot of the project and the settings of every job."""
         sweep = self.sweep
         sweep.folder.mkdir(parents=True)
         try:
             join(sweep.project, Cache.of(sweep.project))
             take_snapshot(sweep.project, sweep.folder)
             for job in sweep.jobs:
-                write_params(Project(sweep.file(job, "params.yaml").parent), self.params[job.name])
+                write_params(Project(sweep.file(job, PARAMS).parent), self.params[job.name])
             sweep.save()
         except BaseException:
             remove(sweep.folder)
@@ -45,13 +50,17 @@ class Plan:
 
 
 def _blame(point: Point, error: ChessmillError) -> ChessmillError:
+    """Return the same error, with the point that caused it named in its message."""
     return type(error)(f"at {' '.join(point.swept)}: {error}") if point.swept else error
 
 
 def _checked(
     project: Project, points: list[Point], checks: Sequence[Callable[[Params], object]]
 ) -> list[tuple[Point, Params]]:
-    """The distinct points, with their settings. All of them pass one check before any is given the next."""
+    """Return the distinct points with their settings, once all have passed the checks.
+
+    Every point passes one check before any point is given the next, so later checks may be expensive.
+    """
     distinct: dict[str, tuple[Point, Params]] = {}
     with progress("Checking the points", len(points) * (1 + len(checks))) as advance:
         try:
@@ -81,16 +90,28 @@ def make_plan(
     name: str | None = None,
     cluster: str | None = None,
 ) -> Plan:
-    """A job for each point, each distinct data config and, for a cluster, each source that needs the network."""
+    """Plan a job for each point, for each distinct data config and, on a cluster, for each source to download.
+
+    Args:
+        project: The project to sweep.
+        arguments: Hydra overrides, some of which list several values.
+        checks: Functions that raise a `ChessmillError` if a point's settings are invalid.
+        name: The sweep's name. By default the first free one of sweep1, sweep2 and so on.
+        cluster: The name of a file in `conf/cluster/`, or None to run on this machine.
+
+    Raises:
+        ChessmillError: An argument or the name is invalid, or a point fails a check.
+    """
     check_name(project, None)
     folder = new_folder(project, name)
     points = _checked(project, expand(project, arguments), checks)
     kinds: list[Literal["fetch", "data", "point"]] = ["fetch", "data", "point"]
     jobs: list[Job] = []
     settings: dict[str, Params] = {}
-    needs: dict[int, str] = {}  # by point, its job of the kind before
+    needs: dict[int, str] = {}  # for each point's index, the job that it belongs to among those of the previous kind
+    declared = project.declared_stages()
     for kind in kinds:
-        keys = [key for stage in STAGES_OF[kind] for key in project.declared_params(stage)]
+        keys = [key for stage in STAGES_OF[kind] if stage in declared for key in project.declared_params(stage)]
         groups: dict[str, list[int]] = {}
         for index, (_, params) in enumerate(points):
             if kind != "fetch" or (cluster and _downloads(params["source"])):

@@ -12,16 +12,21 @@ from chessmill.tracking.runs import Run
 
 # The parts of a fingerprint, and what a difference in each is called.
 _KINDS = {"inputs": "input", "engine": "engine", "libraries": "version", "code": "code"}
+# The keys of the train report that say how the machine was used. Each of them can change the weights.
 _HARDWARE = ("device", "precision", "processes", "threads")
-# Evaluation's thread count is not recorded, and it changes the order in which these are summed.
-_SUMS, _LOSS_TOLERANCE = ("loss", "error", "expected", "illegal_probability"), 1e-5
+# The endings of the names of scores that are sums of floats. Their last digits depend on evaluation's thread count,
+# which is not recorded.
+_SUMS = ("loss", "error", "expected", "illegal_probability")
+_LOSS_TOLERANCE = 1e-5
 
 
 @dataclass(frozen=True)
 class Difference:
+    """One thing that is not the same in a rebuild as in the record."""
+
     kind: str  # input, engine, version, code, hardware, output or score
     name: str
-    stage: str  # the first that it affects
+    stage: str  # the first stage that it affects
     recorded: Any  # None for something that only the rebuild has
     found: Any  # None for something that only the record has
 
@@ -39,7 +44,7 @@ def _between(kind: str, stage: str, recorded: Mapping[str, Any], found: Mapping[
 
 
 def fingerprint_differences(run: Run, fingerprints: Mapping[str, Mapping[str, Any]]) -> list[Difference]:
-    """Inputs, then the engine, versions and code; each once, at the first stage that uses it."""
+    """List the differences in inputs, the engine, versions and code, each once, at the first stage that it affects."""
     found: dict[tuple[str, str], Difference] = {}
     for part, kind in _KINDS.items():
         for stage, recorded in run.fingerprints.items():
@@ -49,11 +54,15 @@ def fingerprint_differences(run: Run, fingerprints: Mapping[str, Mapping[str, An
 
 
 def hardware_differences(run: Run, train_report: Mapping[str, Any]) -> list[Difference]:
-    recorded, found = ({key: report[key] for key in _HARDWARE} for report in (run.reports["train"], train_report))
+    """List the differences in how the recorded and the rebuilt training used their machines."""
+    keys = [key for key in _HARDWARE if key in run.reports["train"]]
+    recorded = {key: run.reports["train"][key] for key in keys}
+    found = {key: train_report.get(key) for key in keys}
     return list(_between("hardware", "train", recorded, found))
 
 
 def _scores(report: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
+    """Yield every value in a report under its dotted name, also those inside lists."""
     for name, value in flatten(report):
         if isinstance(value, list):
             yield from _scores({f"{name}.{index}": item for index, item in enumerate(value)})
@@ -62,18 +71,21 @@ def _scores(report: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
 
 
 def score_differences(run: Run, evaluate_report: Mapping[str, Any]) -> list[Difference]:
+    """List the recorded scores that the rebuild does not give. Scores that a later release has added do not count."""
+
     def matters(one: Difference) -> bool:
         summed = any(part.endswith(_SUMS) for part in one.name.split("."))
         if summed and isinstance(one.recorded, float) and isinstance(one.found, float):
             return not math.isclose(one.recorded, one.found, rel_tol=_LOSS_TOLERANCE, abs_tol=_LOSS_TOLERANCE / 10)
         return one.name != "seconds"
 
-    recorded, found = dict(_scores(run.reports["evaluate"])), dict(_scores(evaluate_report))
+    recorded = dict(_scores(run.reports["evaluate"]))
+    found = {name: value for name, value in _scores(evaluate_report) if name in recorded}
     return list(filter(matters, _between("score", "evaluate", recorded, found)))
 
 
 def scores_agree(run: Run, evaluate_report: dict[str, Any]) -> bool:
-    """Whether there are accuracies or match scores, and all are within sampling error of the recorded ones."""
+    """Whether the rebuild has accuracies or match scores, and all are within sampling error of the recorded ones."""
     rebuilt = replace(run, reports={**run.reports, "evaluate": evaluate_report})
     pairs = [(metric.read(run), metric.read(rebuilt)) for metric in METRICS if metric.is_share]
     pairs = [pair for pair in pairs if any(pair)]
@@ -87,4 +99,5 @@ def scores_agree(run: Run, evaluate_report: dict[str, Any]) -> bool:
 
 
 def trained_on_cpu(run: Run) -> bool:
+    """Whether a run trained on CPUs, where weights can be repeated bit for bit."""
     return str(run.reports["train"]["device"]).startswith("CPU")

@@ -1,4 +1,4 @@
-"""Rebuilding a recorded run from scratch, as a paper's reviewer would."""
+"""`chessmill verify`: rebuilding a recorded run from scratch, stage by stage, and comparing it with its record."""
 
 import tempfile
 from collections.abc import Iterator
@@ -21,24 +21,30 @@ from chessmill.runtime.console import say
 from chessmill.storage.files import read_json, require_empty
 from chessmill.tracking.runs import Run
 
-_MOST_LISTED = 12
+_MOST_LISTED = 12  # how many differences are printed
 
 
 @dataclass
 class Verification:
-    """`identical`: every output matches. `close`: the data does, and on hardware that cannot give the same
-    weights, the scores are within sampling error. Else `different`.
+    """The result of rebuilding a run.
+
+    Attributes:
+        verdict: `identical` if every output matches. `close` if the data matches and the scores are within sampling
+            error, on hardware that cannot give the same weights. Otherwise `different`.
+        stages: For each of the run's stages in order, `same`, `differs`, `failed` or `not rebuilt`.
+        differences: First those in inputs, the engine, versions and code, and then those in each stage's results.
+        notes: Sentences that help to interpret the verdict.
     """
 
     verdict: str = "different"
     stages: dict[str, str] = field(default_factory=lambda: dict.fromkeys(OUTPUTS, "not rebuilt"))
-    differences: list[Difference] = field(default_factory=list)  # inputs, engine, versions, code; then by stage
+    differences: list[Difference] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
 
     @property
     def first_difference(self) -> Difference | None:
-        """The likeliest cause: the first difference that the first stage not to match could have seen."""
-        stages = list(OUTPUTS)
+        """The likeliest cause: a changed input, or else the first difference up to the first mismatched stage."""
+        stages = list(self.stages)
         failed = next((index for index, stage in enumerate(stages) if self.stages[stage] != "same"), len(stages))
         inputs = (one for one in self.differences if one.kind == "input")
         reached = (one for one in self.differences if stages.index(one.stage) <= failed)
@@ -48,12 +54,16 @@ class Verification:
 def _check_stage(clone: Clone, stage: str) -> list[Difference]:
     if stage == "evaluate":
         return score_differences(clone.run, read_json(clone.project.report(stage)))
-    recorded, found = clone.run.hashes[stage], clone.output_hash(stage)
-    return [Difference("output", f"data/{OUTPUTS[stage]}", stage, recorded, found)] if found != recorded else []
+    if stage not in clone.run.hashes:  # it writes only a report
+        return []
+    recorded = clone.run.hashes[stage]
+    found = clone.output_hash(stage)
+    name = clone.project.output(stage).relative_to(clone.project.root).as_posix()
+    return [Difference("output", name, stage, recorded, found)] if found != recorded else []
 
 
 def _judge_weights(clone: Clone, result: Verification) -> None:
-    """Settle the verdict where the data is the same but the model or its scores are not."""
+    """Decide the verdict for a rebuild whose data matches, but whose model or scores do not."""
     agree = scores_agree(clone.run, read_json(clone.project.report("evaluate")))
     other_hardware = any(one.kind == "hardware" for one in result.differences)
     if not trained_on_cpu(clone.run):
@@ -61,25 +71,27 @@ def _judge_weights(clone: Clone, result: Verification) -> None:
     elif other_hardware:
         result.notes.append("Weights repeat bit for bit only with the same CPU, precision, processes and threads.")
     else:
-        result.notes.append("A CPU of another model can change weights and scores too; only its family is recorded.")
+        result.notes.append("A CPU of another model can change the weights, and only its instruction set is recorded.")
     result.notes.append(f"The scores are {'' if agree else 'not shown to be '}within sampling error of the record.")
     if agree and (other_hardware or not trained_on_cpu(clone.run)):
         result.verdict = "close"
 
 
 def _rebuild(clone: Clone, keep_going: bool) -> Verification:
-    run, result = clone.run, Verification()
+    run = clone.run
+    stages = list(run.reports)  # the run's own, which may not be today's
+    result = Verification(stages=dict.fromkeys(stages, "not rebuilt"))
     if not clone.build("prepare"):
         inputs = ", ".join(run.merged("inputs"))
         hint = f"; it read {inputs}, and --inputs DIR says where relative paths start" if inputs else ""
         raise ChessmillError(f"{run.name} cannot be rebuilt here, for the reason above{hint}")
-    fingerprints = {stage: read_json(clone.project.fingerprint(stage)) for stage in OUTPUTS}
+    fingerprints = {stage: read_json(clone.project.fingerprint(stage)) for stage in stages}
     result.differences = fingerprint_differences(run, fingerprints)
     other_inputs = any(one.kind == "input" for one in result.differences)
     if other_inputs and not keep_going:
         result.notes.append("Nothing was rebuilt from the changed input; --keep-going does that.")
         return result
-    for stage in OUTPUTS:
+    for stage in stages:
         say(f"Rebuilding {stage}")
         if not clone.build(stage):
             result.stages[stage] = "failed"
@@ -103,10 +115,17 @@ def _rebuild(clone: Clone, keep_going: bool) -> Verification:
 def verify(
     project: Project, run: Run, *, inputs: Path | None = None, keep: Path | None = None, keep_going: bool = False
 ) -> Verification:
-    """Rebuild `run` in a clone with no cache, labels or downloads, and compare each stage with the record.
+    """Rebuild a run in a clone that has no cache, labels or downloads, and compare each stage with the record.
 
-    Relative input paths start at `inputs`, or at the project, which is only read. The clone is temporary,
-    unless `keep` names a new or empty folder for it. Changed inputs or data end the rebuild, unless `keep_going`.
+    Args:
+        project: The project that recorded the run. It is only read.
+        run: The run, from `tracking.runs.find_run`.
+        inputs: The folder that relative input paths start from. By default the project's.
+        keep: A new or empty folder in which to leave the clone. By default the clone is temporary.
+        keep_going: Go on after a changed input or a data stage that differs, instead of stopping there.
+
+    Raises:
+        ChessmillError: The run is not recorded, or cannot start here, for example because an input is missing.
     """
     require(run.commit, "the workspace is not recorded; record it with `chessmill run`, or commit it")
     if keep is not None:
@@ -117,7 +136,7 @@ def verify(
 
 
 def describe(name: str, result: Verification) -> Iterator[str]:
-    """The result for a person to read, with the verdict last."""
+    """Yield the lines that tell a person the result, with the verdict last."""
     if set(result.stages.values()) != {"not rebuilt"}:
         yield from (f"{stage:<9} {status}" for stage, status in result.stages.items())
     yield from (f"Differs: {one}" for one in result.differences[:_MOST_LISTED])

@@ -1,43 +1,58 @@
-"""The user's checkout as it was when a sweep began, and a clone of it for each job.
+"""A snapshot of the user's checkout as it was when a sweep began, and the clone of it in which each job runs DVC.
 
-DVC locks a checkout while it runs and moves its files aside, so jobs can share objects and a cache but no checkout.
+DVC locks a checkout while it runs and moves its files aside. So jobs can share Git's objects and DVC's cache, but each
+needs a checkout of its own.
 """
 
+import sys
+from collections.abc import Sequence
 from pathlib import Path
 
 from chessmill.project.folder import Project
 from chessmill.storage.files import remove
 from chessmill.tracking.cache import Cache
 from chessmill.tracking.commands import checked_git, environment, git
+from chessmill.tracking.usage import DVC_FOLDER, EXPERIMENT_REFS
 
 _BRANCH = "chessmill-snapshot"
 
-# What a job needs even where Git does not track it, and even where Git is told to ignore it.
+FAILURE_REPORT = "ERROR: failed to reproduce"  # starts the line that DVC prints after a stage has failed
+COMMAND_ECHO = "> "  # starts the line that DVC prints before it runs a stage's command
+
+# The files that a job needs even if Git does not track them, and those that it needs even if Git ignores them.
 _UNTRACKED = ("conf", "pipeline", "dvc.yaml", ".dvc/config", ".dvc/.gitignore", ".dvcignore", ".gitignore")
 _IGNORED = ("conf/*.yaml", "pipeline/*.py")
 _SUBMODULE_MODE = "160000"
 
 
 def _prefix(project: Project) -> str:
-    """Where the project lies in its repository."""
+    """Return the project's path within its Git repository."""
     return checked_git(project.root, "rev-parse", "--show-prefix")
 
 
 def _write_dvc_config(project: Project, target: Path) -> None:
-    """The user's cache, wherever it is set. Remotes and their secrets stay behind, as jobs use no network."""
+    """Write the local DVC settings for the jobs, which point to the user's cache.
+
+    Remotes and their passwords are left out, because jobs use no network. `dvc config` would have to be started once
+    per setting, so DVC's own reader and writer are used.
+    """
     from dvc.config import Config
 
-    cache, theirs = Cache.of(project), Config(str(project.root / ".dvc"))
+    users = Config(str(project.root / DVC_FOLDER))
     with Config(str(target)).edit("local") as config:
-        config["cache"] = {key: value for key, value in theirs["cache"].items() if value is not None}
-        config["cache"]["dir"] = str(cache.folder)
-        config["core"] = {"hardlink_lock": theirs["core"].get("hardlink_lock", False)}
+        config["cache"] = {key: value for key, value in users["cache"].items() if value is not None}
+        config["cache"]["dir"] = str(Cache.of(project).folder)
+        config["core"] = {"hardlink_lock": users["core"].get("hardlink_lock", False)}
         config["exp"] = {"auto_push": False}
 
 
 def take_snapshot(project: Project, sweep: Path) -> None:
-    """Commit the checkout, with its uncommitted changes, in a repository of the sweep's own."""
-    top, snapshot = checked_git(project.root, "rev-parse", "--show-toplevel"), sweep / "snapshot"
+    """Commit the checkout, with its uncommitted changes, to a new repository inside the folder `sweep`.
+
+    The project's `pipeline/` is also copied to `sweep/code`, for all the jobs to import.
+    """
+    top = checked_git(project.root, "rev-parse", "--show-toplevel")
+    snapshot = sweep / "snapshot"
     head = checked_git(project.root, "rev-parse", "HEAD")
     others = ("ls-files", "-z", "--others", "--full-name")
     changed = checked_git(project.root, "diff-index", "-z", "--name-only", "--ignore-submodules", head)
@@ -59,7 +74,7 @@ def take_snapshot(project: Project, sweep: Path) -> None:
 
 
 def _clone_submodules(top: Path, target: Path) -> None:
-    """At their recorded commits. DVC cannot record an experiment beside an empty one."""
+    """Check out the submodules at their recorded commits. DVC cannot record an experiment if one is empty."""
     for entry in checked_git(target, "ls-files", "-z", "--stage").split("\0"):
         details, _, path = entry.partition("\t")
         if details.startswith(_SUBMODULE_MODE) and (top / path / ".git").exists():
@@ -68,7 +83,7 @@ def _clone_submodules(top: Path, target: Path) -> None:
 
 
 def clone_snapshot(project: Project, sweep: Path, target: Path) -> Project:
-    """A fresh checkout at the user's commit, with their changes uncommitted as they were."""
+    """Check a snapshot out in `target`. The clone is at the user's commit, with their changes still uncommitted."""
     remove(target)
     identity = {key: git(project.root, "config", key).stdout.strip() for key in ("user.name", "user.email")}
     settings = [f"--config={key}={value}" for key, value in identity.items() if value]
@@ -76,13 +91,29 @@ def clone_snapshot(project: Project, sweep: Path, target: Path) -> Project:
     checked_git(target, "reset", "--quiet", "--soft", "HEAD~")
     _clone_submodules(Path(checked_git(project.root, "rev-parse", "--show-toplevel")), target)
     clone = Project(target / _prefix(project))
-    (clone.root / ".dvc" / "config.local").write_bytes((sweep / "config.local").read_bytes())
+    (clone.root / DVC_FOLDER / "config.local").write_bytes((sweep / "config.local").read_bytes())
     return clone
 
 
+def clone_variables(project: Project, name: str, scratch: str) -> dict[str, str]:
+    """Return the environment variables for running DVC in a clone of a project.
+
+    Args:
+        project: The user's checkout, where relative input paths start.
+        name: The name of the experiment that the clone will become, which also names its TensorBoard run.
+        scratch: A temporary folder for DVC's SQLite files, which it would otherwise keep for each clone for ever.
+    """
+    return {"DVC_ROOT": str(project.root), "DVC_EXP_NAME": name, "DVC_SITE_CACHE_DIR": scratch}
+
+
+def repro_command(stages: Sequence[str]) -> list[str]:
+    """Return the command that brings some stages, and those that they depend on, up to date."""
+    return [sys.executable, "-m", "dvc", "repro", *stages]
+
+
 def hand_over(clone: Project, project: Project, name: str) -> None:
-    """Put a clone's experiment in the user's repository. Only its own ref is written, so jobs never collide."""
-    ref = checked_git(clone.root, "for-each-ref", "--format=%(refname)", f"refs/exps/*/*/{name}")
+    """Copy an experiment from a clone to the user's repository. Only its own ref is written, so jobs never collide."""
+    ref = checked_git(clone.root, "for-each-ref", "--format=%(refname)", f"{EXPERIMENT_REFS}/*/*/{name}")
     quietly = ("--quiet", "--no-tags", "--no-write-fetch-head", "--no-auto-gc", "--no-recurse-submodules")
     checked_git(
         project.root, "fetch", *quietly, checked_git(clone.root, "rev-parse", "--show-toplevel"), f"+{ref}:{ref}"
