@@ -50,7 +50,8 @@ def test_the_clusters_own_array_limit_holds():
 
 def granted(cluster, folder, training):
     """Run a job, and return the variables in which Slurm and the script tell it what it has."""
-    job = Job("training" if training else "data", ["env"], folder, folder, training=training)
+    command = ["sh", "-c", "env; squeue --noheader --jobs=$SLURM_JOB_ID --format=GRES=%b | sed 's/gres[:/]//'"]
+    job = Job("training" if training else "data", command, folder, folder, training=training)
     assert ended(slurm.submit(cluster, job)) == {None: "COMPLETED"}
     return dict(line.partition("=")[::2] for line in job.log().read_text().splitlines())
 
@@ -58,11 +59,10 @@ def granted(cluster, folder, training):
 def test_only_training_gets_the_gpus_that_an_option_or_a_variable_asks_for(tmp_path, monkeypatch):
     monkeypatch.setenv("SBATCH_GPUS_PER_NODE", "1")
     monkeypatch.setenv("CHESSMILL_DEVICE", "cpu")
-    monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
     cluster = ClusterConfig(partition="gpu", data_partition="main", cpus=1, options=["--gres=gpu:a100:2"])
-    keys = ("SLURM_JOB_PARTITION", "CUDA_VISIBLE_DEVICES", "SLURM_CPUS_PER_TASK", "CHESSMILL_DEVICE")
-    assert [*map(granted(cluster, tmp_path, True).get, keys)] == ["gpu", "0,1", "4", "cuda"]
-    assert [*map(granted(cluster, tmp_path, False).get, keys)] == ["main", None, "1", "cpu"]
+    keys = ("SLURM_JOB_PARTITION", "GRES", "SLURM_CPUS_PER_TASK", "CHESSMILL_DEVICE")
+    assert [*map(granted(cluster, tmp_path, True).get, keys)] == ["gpu", "gpu:a100:2", "4", "cuda"]
+    assert [*map(granted(cluster, tmp_path, False).get, keys)] == ["main", "N/A", "1", "cpu"]
 
 
 def test_the_cluster_file_beats_sbatch_variables_which_fill_in_the_rest(tmp_path, monkeypatch):
@@ -85,11 +85,12 @@ def test_a_sweeps_job_over_a_limit_says_what_to_lower(tmp_path, settings, reason
     backend.submit([JobGroup("big", ["-c"], ["pass"], tmp_path, tmp_path, {}, True, False)], [], submitted.append)
     [job_id] = [job.id for job in submitted]
     try:
-        detail = wait_for(lambda: SlurmBackend.status({job_id: tmp_path})[job_id].detail)
+        wait_for(lambda: reason in SlurmBackend.status({job_id: tmp_path})[job_id].detail)
+        detail = SlurmBackend.status({job_id: tmp_path})[job_id].detail
     finally:
         SlurmBackend.cancel([job_id])
-    assert reason in detail and detail.endswith(f"lower the cluster's {setting}")
-    assert SlurmBackend.status({job_id: tmp_path})[job_id].phase == "cancelled"
+    assert detail.endswith(f"lower the cluster's {setting}")
+    assert SlurmBackend.status({job_id: tmp_path})[job_id].phase in ("cancelled", "ended")  # Slurm may drop it at once
 
 
 def test_each_job_of_a_group_gets_its_own_item_as_text(tmp_path):

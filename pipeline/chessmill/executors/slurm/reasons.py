@@ -22,7 +22,8 @@ _SETTINGS_BY_REASON = {
     r"(QOS|Assoc)MaxCpuPer(JobLimit|Node)": "cpus or training_cpus",
     r"MaxMemPerLimit|(QOS|Assoc)MaxMem(ory)?Per(Job|Node)": "memory",
     r"(QOS|Assoc)MaxGRESPer(Job|Node)": "gpus",
-    r"PartitionConfig|(QOS|Assoc)MaxBillingPer(Job|Node)": "nodes, cpus, gpus or memory",
+    r"(QOS|Assoc)MaxBillingPer(Job|Node)": "nodes, cpus, gpus or memory",
+    r"PartitionConfig": "time, nodes, cpus, gpus or memory",  # Slurm may give this before it names the limit
 }
 _NO_NEWS = ("", "None", "Dependency", "JobArrayTaskLimit")  # the last two are waits that chessmill asked for
 
