@@ -1,4 +1,6 @@
-"""Install chessmill as a stranger would, into clean environments outside the checkout, and try every command there.
+"""Install chessmill as a new user would, into clean environments outside the checkout, and try every command there.
+
+There are two installs:
 
 wheel  A wheel of the working tree, into an empty environment.
 git    The last commit by its Git URL, over a torch that must be left alone, and then used where no link can be made.
@@ -18,13 +20,17 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent.parent
 CONSTRAINTS = ROOT / "constraints.txt"
 
-# These would let the checkout or the caller's environment stand in for the install, or make every import compile.
+# With these variables, chessmill could be imported from somewhere other than the install, or every import be slow.
 _NOT_INHERITED = ("PYTHONPATH", "PYTHONHOME", "VIRTUAL_ENV", "PYTHONDONTWRITEBYTECODE")
 
 
 class Environment:
+    """A new virtual environment, under a path with spaces in it."""
+
     def __init__(self, folder: Path) -> None:
-        self.folder, self.python, self.constraints = folder, folder / "the env" / "bin" / "python", CONSTRAINTS
+        self.folder = folder
+        self.python = folder / "the env" / "bin" / "python"
+        self.constraints = CONSTRAINTS
         folder.mkdir(parents=True)
         self.run(sys.executable, "-m", "venv", self.python.parents[1])
 

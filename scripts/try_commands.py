@@ -35,9 +35,13 @@ def all_commands() -> set[str]:
 
 
 class User:
+    """Runs commands as a new user would, and remembers which of chessmill's commands have been tried."""
+
     def __init__(self, options: argparse.Namespace) -> None:
-        self.folder, self.install_extras = options.folder.resolve(), options.install_extras
-        self.project, self.no_links = self.folder / "my project", options.no_links
+        self.folder = options.folder.resolve()
+        self.project = self.folder / "my project"
+        self.install_extras = options.install_extras
+        self.no_links = options.no_links
         self.tried: set[str] = set()
         (self.folder / "home").mkdir(parents=True, exist_ok=True)
         theirs = re.compile("GIT_|DVC_|XDG_|EMAIL$|CHESSMILL_(?!STOCKFISH|SCID)")
@@ -66,8 +70,12 @@ class User:
         return subprocess.Popen(command, cwd=folder, env=variables, stdout=subprocess.PIPE, text=True, **pipes)
 
     def run(self, line: str, says: str = "", typed: str = "", status: int = 0) -> str:
-        """Returns the standard output, or for a command that is to fail its standard error."""
-        started, process = time.monotonic(), self.start(line, stdin=subprocess.PIPE, stderr=subprocess.PIPE)
+        """Run a command with `typed` as its input, and check its exit status and that it prints the pattern `says`.
+
+        Returns its standard output, or its standard error if it is expected to fail.
+        """
+        started = time.monotonic()
+        process = self.start(line, stdin=subprocess.PIPE, stderr=subprocess.PIPE)
         out, err = process.communicate(typed)
         print(f"{time.monotonic() - started:6.1f} s  {line}", flush=True)
         fine = process.returncode == status and "Traceback" not in err and re.search(says, out + err)
@@ -82,7 +90,7 @@ class User:
 
 
 def hint_in(check: dict[str, str]) -> str:
-    """The command that one of doctor's lines ends with, if any."""
+    """Return the command that one of doctor's findings tells the user to run, or "" if there is none."""
     return "".join(re.findall("run `([^`]*)`$", check["detail"]))
 
 
@@ -92,7 +100,7 @@ def init(user: User) -> None:
 
 
 def extras(user: User) -> None:
-    """Each command that lacks an extra gives doctor's own line."""
+    """Check that a command whose extra is missing gives the same advice as `chessmill doctor`."""
     found = user.doctor()
     assert found["Git identity"]["status"] == "note", found
     assert not user.no_links or "no links" in found["work folder"]["detail"], found
@@ -155,11 +163,11 @@ def verify(user: User) -> None:
 
 
 def with_extras(user: User) -> None:
-    """Doctor's lines set a Git identity and install the extras, which then work."""
+    """Follow doctor's advice to set a Git identity and install the extras, and check that they then work."""
     found = user.doctor()
     subprocess.run(hint_in(found["Git identity"]), shell=True, env=user.variables, check=True)
     if user.install_extras:
-        for hint in filter(None, (hint_in(found[f"{extra} extra"]) for extra in ("app", "gpt2"))):
+        for hint in filter(None, (hint_in(found[f"{extra} extra"]) for extra in ("app", "gpt2", "onnx"))):
             print(hint, flush=True)
             subprocess.run(f"{hint} --quiet", shell=True, check=True)
     user.run(f"dvc exp run --name text -S {SMOKE} -S model=gpt2")
@@ -196,16 +204,17 @@ def main() -> None:
     parser.add_argument("--install-extras", action="store_true", help="expect no extras, and install them as told")
     parser.add_argument("--no-links", action="store_true", help="make every link fail, and spawn two workers")
     options = parser.parse_args()
-    user, faults = User(options), []
+    user = User(options)
+    failures = []
     for name in options.steps or STEPS:
         try:
             STEPS[name](user)
         except Exception:
             traceback.print_exc()
-            faults.append(f"the step {name} failed")
+            failures.append(f"the step {name} failed")
     if not options.steps and (untried := all_commands() - user.tried - INNER):
-        faults.append(f"no step tried {', '.join(sorted(untried))}")
-    sys.exit("; ".join(faults) or None)
+        failures.append(f"no step tried {', '.join(sorted(untried))}")
+    sys.exit("; ".join(failures) or None)
 
 
 if __name__ == "__main__":

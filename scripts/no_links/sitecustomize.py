@@ -1,6 +1,6 @@
 """With this folder on PYTHONPATH, no Python process can make a link, as on Google Drive or exFAT.
 
-Nor has it `sched_getaffinity`, which macOS lacks.
+`os.sched_getaffinity` is removed too, because macOS lacks it.
 """
 
 import errno

@@ -1,4 +1,4 @@
-"""`chessmill doctor`: is everything there?"""
+"""`chessmill doctor`: checking that everything chessmill needs is installed and works."""
 
 import json
 from dataclasses import asdict

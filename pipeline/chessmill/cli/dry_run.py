@@ -1,4 +1,4 @@
-"""What `chessmill run --dry-run` prints."""
+"""Formatting the plan and the cost estimate that `chessmill run --dry-run` prints."""
 
 import shutil
 from typing import Any
@@ -12,7 +12,7 @@ from chessmill.tracking.cache import Cache
 
 
 def _free_bytes(project: Project) -> int:
-    """On the fuller of the cache's disk and the work folder's."""
+    """Return the free space on the cache's disk or on the work folder's, whichever has less."""
     folders = (Cache.of(project).folder, project.work.resolve())
     return min(shutil.disk_usage(nearest_existing(path)).free for path in folders)
 
@@ -24,6 +24,7 @@ def _time_text(seconds: float) -> str:
 
 
 def as_record(project: Project, steps: list[Step], estimate: Estimate) -> dict[str, Any]:
+    """Return the plan and the estimate as the object that `--json` prints."""
     stages: list[dict[str, Any]] = []
     for step in steps:
         stages.append({"stage": step.stage, "action": step.action, "reasons": step.reasons})
@@ -38,6 +39,7 @@ def as_record(project: Project, steps: list[Step], estimate: Estimate) -> dict[s
 
 
 def as_text(project: Project, steps: list[Step], estimate: Estimate) -> str:
+    """Return the plan and the estimate as a table, followed by the totals."""
     lines = [f"{'STAGE':9} {'ACTION':7} {'~CPU':>9} {'~DISK':>9}  WHY"]
     for step in steps:
         cost = estimate.costs.get(step.stage)

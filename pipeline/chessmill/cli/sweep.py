@@ -1,4 +1,4 @@
-"""`chessmill sweep`, and the commands that watch and steer a sweep."""
+"""`chessmill sweep`, and the commands that watch, cancel and retry a sweep."""
 
 import json
 import os
@@ -26,13 +26,15 @@ _Names = Annotated[
     list[str] | None,
     typer.Argument(metavar="[SWEEP | JOB...]", help="A sweep, or some of its jobs; by default the latest sweep."),
 ]
-_Detach = Annotated[bool, typer.Option("--detach", help="Return once the jobs are under way.")]
+_Detach = Annotated[bool, typer.Option("--detach", help="Start the jobs, and do not wait for them.")]
 _Parallel = Annotated[
-    int | None, typer.Option(min=1, help="Points at once on this machine; by default one a GPU, or one.")
+    int | None, typer.Option(min=1, help="Points to run at once on this machine; by default one per GPU, or one.")
 ]
 
 
 class _StartByDefault(TyperGroup):
+    """Reads `chessmill sweep KEY=A,B` as `chessmill sweep start KEY=A,B`."""
+
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
         starts = bool(args) and args[0] != "--help" and (args[0].startswith(("-", "~")) or "=" in args[0])
         return super().parse_args(ctx, ["start", *args] if starts else args)
@@ -54,7 +56,7 @@ def _find(names: list[str] | None) -> "tuple[Sweep, list[Job]]":
 
 
 def _checks(project: "Project", download: bool) -> "list[Callable[[Params], object]]":
-    """A point's settings, and then its files, which is also when puzzles are fetched."""
+    """Return the checks of a point: first of its settings, then of its input files, which also downloads puzzles."""
     from chessmill.stages.inputs.puzzle_file import without_download
     from chessmill.stages.prepare import fingerprints
     from chessmill.stages.validate import validate
@@ -101,6 +103,7 @@ def _show(sweep: "Sweep", jobs: "Sequence[Job]", as_json: bool) -> None:
 
 
 def _run(sweep: "Sweep", jobs: "Sequence[Job]", parallel: int | None, detach: bool, as_json: bool) -> None:
+    """Launch jobs, wait for them unless `detach` is set, and print their states."""
     from chessmill.experiments.sweep import control
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)
@@ -140,7 +143,7 @@ def start(
         list[str], typer.Argument(metavar="KEY=A,B...", help="Hydra overrides, with lists, range() or glob().")
     ],
     cluster: Annotated[str | None, typer.Option(metavar="NAME", help="Run on the cluster conf/cluster/NAME.")] = None,
-    name: Annotated[str | None, typer.Option(help="Points are NAME-1, NAME-2...; by default sweepN.")] = None,
+    name: Annotated[str | None, typer.Option(help="Name the points NAME-1, NAME-2...; by default sweepN.")] = None,
     parallel: _Parallel = None,
     detach: _Detach = False,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Check the points and show the jobs.")] = False,
@@ -231,7 +234,7 @@ def job(folder: Path, names: list[str]) -> None:
 
 @app.command(hidden=True)
 def supervise(folder: Path, launch: str, descriptor: int, parallel: int) -> None:
-    """Run a launch's jobs on this machine."""
+    """Run a sweep's jobs on this machine. Sweeps start this command themselves."""
     from chessmill.experiments.sweep import local
     from chessmill.experiments.sweep.folder import Sweep
 

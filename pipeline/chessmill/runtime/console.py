@@ -9,13 +9,21 @@ _LOG_SECONDS = 20
 
 
 def say(message: str) -> None:
-    """Print one line as plain text: a user's file name is never read as markup."""
+    """Print a message as plain text, so that brackets in a user's file name are never taken for markup."""
     print(message, file=sys.stderr, flush=True)
 
 
 @contextmanager
 def progress(label: str, total: float | None, done: float = 0) -> Iterator[Callable[[float], None]]:
-    """Yield a function that advances a bar. Where there is no terminal, log a line now and then."""
+    """Show a progress bar during the block, and yield a function that advances it by an amount.
+
+    If standard error is not a terminal, a line is printed now and then instead.
+
+    Args:
+        label: The title of the bar.
+        total: The amount at which the work is complete, or None if that is unknown.
+        done: The amount that an earlier run has already completed.
+    """
     if sys.stderr.isatty():
         from rich import progress as bars
         from rich.console import Console

@@ -8,13 +8,17 @@ if TYPE_CHECKING:
 
 
 def as_text(value: Any) -> str:
-    """A value on one line, with control characters spelled out."""
+    r"""Write a value on one line, with control characters escaped so that they cannot affect a terminal.
+
+    >>> print(as_text("two\nlines"))
+    two\nlines
+    """
     text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
     return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in text)
 
 
 def page_templates(package: str) -> "Environment":
-    """The Jinja templates in a package's `templates` folder. They escape all that they are given."""
+    """Return the Jinja templates in a package's `templates` folder. They escape every value as HTML."""
     import jinja2
 
     templates = jinja2.Environment(

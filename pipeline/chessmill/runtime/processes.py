@@ -6,9 +6,12 @@ import time
 
 
 def exit_with_parent(parent: int | None = None) -> None:
-    """End this process soon after its parent ends, even by SIGKILL, so that no orphan goes on writing.
+    """Make this process exit soon after its parent does, even if that is killed, so that no orphan goes on writing.
 
-    An engine follows in turn, when its input closes.
+    A chess engine that this process has started then exits too, because its input is closed.
+
+    Args:
+        parent: The id of the parent process. Pass it if the parent may have died before this call.
     """
     expected = os.getppid() if parent is None else parent
 

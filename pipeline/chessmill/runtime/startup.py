@@ -4,15 +4,18 @@ import sys
 
 
 class _NoPandas:
+    """An import hook that pretends that pandas is not installed."""
+
     def find_spec(self, name: str, path: object, target: object = None) -> None:
         if name == "pandas":
             raise ImportError(name)
 
 
 def skip_pandas() -> None:
-    """Arrow would import pandas, which takes half a second, only to see that its first array is no Series.
+    """Keep Arrow from importing pandas, which saves half a second in every process.
 
-    Code that needs pandas can still import it, and Arrow looks again at `to_pandas` or `from_pandas`.
+    Arrow imports pandas when it builds its first array, only to check whether the input is a Series. If that import
+    fails, it tries again only in `to_pandas` and `from_pandas`. Code that needs pandas can still import it.
     """
     import pyarrow as pa
 

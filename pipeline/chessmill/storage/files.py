@@ -1,4 +1,7 @@
-"""Writing files so that a kill leaves either the whole file or none, and checksums of them."""
+"""Basic file operations: atomic writes, checksums, and linking or copying folders.
+
+Every write goes to a temporary name first and is then renamed, so a killed process leaves the whole file or none.
+"""
 
 import hashlib
 import json
@@ -14,11 +17,11 @@ import xxhash
 
 from chessmill.errors import InputError
 
-PARTIAL_SUFFIX = ".partial"
+PARTIAL_SUFFIX = ".partial"  # marks a file or folder that is still being written
 
 
 def remove(path: Path) -> None:
-    """Delete a file, link or folder, if it is there."""
+    """Delete a file, link or folder. A path that does not exist is no error."""
     if path.is_dir() and not path.is_symlink():
         shutil.rmtree(path, ignore_errors=True)
     else:
@@ -26,7 +29,10 @@ def remove(path: Path) -> None:
 
 
 def require_empty(out: Path, but_for: Collection[str] = ()) -> None:
-    """Refuse to write to anything but a new or empty folder. What Finder and Jupyter leave does not count."""
+    """Raise `InputError` unless `out` does not exist or is an empty folder.
+
+    The names in `but_for` are ignored, and so are the hidden files that macOS and Jupyter leave behind.
+    """
     harmless = {".DS_Store", ".ipynb_checkpoints", *but_for}
     if out.exists() and (not out.is_dir() or any(path.name not in harmless for path in out.iterdir())):
         raise InputError(f"{out} already exists and is not an empty folder; choose a new one")
@@ -34,7 +40,7 @@ def require_empty(out: Path, but_for: Collection[str] = ()) -> None:
 
 @contextmanager
 def by_rename(path: Path) -> Iterator[Path]:
-    """Yield a free name beside `path`. The file or folder made there replaces `path` if the block succeeds."""
+    """Yield a temporary path. The file or folder that the block makes there replaces `path` if the block succeeds."""
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".{path.name}.{uuid.uuid4().hex[:12]}{PARTIAL_SUFFIX}")
     try:
@@ -47,11 +53,13 @@ def by_rename(path: Path) -> Iterator[Path]:
 
 
 def write_text(path: Path, text: str) -> None:
+    """Write a UTF-8 file atomically, creating its folder if need be."""
     with by_rename(path) as partial:
         partial.write_text(text, encoding="utf-8")
 
 
 def write_json(path: Path, value: object) -> None:
+    """Write a JSON file atomically, creating its folder if need be."""
     write_text(path, json.dumps(value, indent=2, allow_nan=False) + "\n")
 
 
@@ -60,18 +68,22 @@ def read_json(path: Path) -> Any:
 
 
 def checksum(path: Path) -> str:
-    """The XXH3-128 of a file's bytes, at several GB a second."""
+    """Return the XXH3-128 hash of a file's bytes. It is fast, and detects accidents but not deliberate forgery."""
     with path.open("rb") as file:
         return hashlib.file_digest(file, xxhash.xxh3_128).hexdigest()
 
 
 def digest_of(value: object) -> str:
-    """A hash of anything that JSON can hold. The order of keys does not matter."""
+    """Return a hash of any JSON value. The order of a dictionary's keys does not matter.
+
+    >>> digest_of({"a": 1, "b": 2}) == digest_of({"b": 2, "a": 1})
+    True
+    """
     return xxhash.xxh3_128_hexdigest(json.dumps(value, sort_keys=True).encode())
 
 
 def link_or_copy(source: Path, target: Path) -> None:
-    """Give a file a second name, or copy it where the filesystem cannot."""
+    """Make `target` a hard link to `source`, or a copy of it where the filesystem cannot link them."""
     with by_rename(target) as partial:
         try:
             os.link(source.resolve(), partial)
@@ -80,7 +92,7 @@ def link_or_copy(source: Path, target: Path) -> None:
 
 
 def files_under(folder: Path) -> list[Path]:
-    """Every file below a folder, sorted, less those that are still being written."""
+    """Return every file below a folder, sorted, except those that are still being written."""
     found = (path for path in folder.rglob("*") if path.is_file())
     return sorted(path for path in found if PARTIAL_SUFFIX not in str(path.relative_to(folder)))
 
@@ -94,7 +106,7 @@ def link_tree(source: Path, target: Path) -> None:
 
 
 def copy_tree(source: Path, target: Path) -> None:
-    """Copy the files of `source` into `target`, without their modes: they may be read-only, and chmod may fail."""
+    """Copy the files of `source` into `target`. Permissions are not copied, because cached files are read-only."""
     target.mkdir(parents=True, exist_ok=True)
     for path in files_under(source):
         with by_rename(target / path.relative_to(source)) as partial:

@@ -1,4 +1,7 @@
-"""What a filesystem can do. Google Drive and exFAT have no links, and Windows drives under WSL may have no modes."""
+"""Finding out what a filesystem supports.
+
+Google Drive and exFAT have no links, for example, and Windows drives under WSL may refuse `chmod`.
+"""
 
 import os
 import tempfile
@@ -13,14 +16,16 @@ _PROBE = ".chessmill-probe"
 
 @dataclass(frozen=True)
 class Abilities:
+    """The features that work in a folder."""
+
     hard_links: bool
     symbolic_links: bool
-    modes: bool  # chmod does not fail; it may still do nothing
+    modes: bool  # whether chmod succeeds, though it may have no effect
     locks: bool
 
 
 def nearest_existing(path: Path) -> Path:
-    """`path`, or the folder that it would be made in."""
+    """Return `path` if it exists, and otherwise the nearest folder above it that does."""
     return next(one for one in (path, *path.absolute().parents) if one.exists())
 
 
@@ -33,12 +38,16 @@ def _works(action: Callable[[], object]) -> bool:
 
 
 def abilities(folder: Path) -> Abilities:
-    """Try each in a folder, or where it would be made, and leave nothing. Raises `OSError` if it is not writable."""
+    """Try each feature in a folder, or in the nearest existing folder above it, and leave no files behind.
+
+    Raises:
+        OSError: The folder cannot be written.
+    """
     import fcntl
 
     folder = nearest_existing(folder)
-    for killed in folder.glob(f"{_PROBE}*{PARTIAL_SUFFIX}"):
-        remove(killed)
+    for leftover in folder.glob(f"{_PROBE}*{PARTIAL_SUFFIX}"):  # of a process that was killed in here
+        remove(leftover)
     with tempfile.TemporaryDirectory(prefix=_PROBE, suffix=PARTIAL_SUFFIX, dir=folder) as name:
         file = Path(name, "file")
         with file.open("w") as opened:

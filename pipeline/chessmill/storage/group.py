@@ -1,4 +1,4 @@
-"""Sharing a work folder with other Unix users."""
+"""Setting permissions so that the members of a Unix group can share a work folder."""
 
 import os
 import stat
@@ -8,7 +8,7 @@ from pathlib import Path
 
 
 def share_with_group(folder: Path) -> None:
-    """If a folder is set up for a Unix group (mode g+ws), let the group write all that this process makes."""
+    """If a folder is set up for a Unix group (mode g+ws), make every new file of this process group-writable."""
     shared = stat.S_ISGID | stat.S_IWGRP
     with suppress(OSError):
         if folder.stat().st_mode & shared == shared:
@@ -16,7 +16,7 @@ def share_with_group(folder: Path) -> None:
 
 
 def match_folder(files: Iterable[Path]) -> None:
-    """Give files the access that their folders have. safetensors makes files that only their owner can read."""
+    """Give files their folder's read and write permissions. safetensors writes files that only the owner can read."""
     for file in files:
         with suppress(OSError):  # not every filesystem has modes
             file.chmod(file.parent.stat().st_mode & 0o666)

@@ -1,7 +1,14 @@
-"""The note that a lock's holder keeps beside the lock, for processes on other hosts to read.
+"""Heartbeats, by which processes on other hosts can tell whether the holder of a lock is still alive.
 
-A file server may keep a dead host's lock for ever, and a job outlives the run that submitted it. So the note says who
-holds the lock, and is touched every few seconds. Silence is timed by whoever listens: clocks need not agree.
+A file lock alone is not enough on a cluster, for two reasons:
+
+1. If a host dies, its file server may keep the host's locks for ever.
+2. A cluster job writes into folders that the submitting process has locked, and must stop if that process dies.
+
+So whoever holds a lock also writes a small JSON file beside it, called its note, and updates the note's modification
+time every few seconds. A process that waits for the lock takes it over once the heartbeat has stopped (see
+`work.locked`). A job watches the heartbeat of its submitter (see `exit_with_lender`). The watcher only looks for
+changes in the modification time, and times the silence with its own clock, so the hosts' clocks need not agree.
 """
 
 import json
@@ -19,56 +26,72 @@ from typing import NoReturn
 from chessmill.runtime.console import say
 from chessmill.storage.files import write_json
 
-_BEAT_SECONDS = 2.0
-_SILENCE_SECONDS = 120.0  # after which a holder counts as dead
+_BEAT_SECONDS = 2.0  # how often a note is updated, and how often a job looks at it
+_SILENCE_SECONDS = 120.0  # a holder whose note has not changed for this long counts as dead
 
 
 @dataclass(frozen=True)
 class Holder:
+    """The content of a note: which process holds the lock. By default it describes this process."""
+
     host: str = field(default_factory=socket.gethostname)
     pid: int = field(default_factory=os.getpid)
-    token: str = field(default_factory=lambda: uuid.uuid4().hex)
-    has_jobs: bool = False  # cluster jobs work under this lock
+    token: str = field(default_factory=lambda: uuid.uuid4().hex)  # new each time that the lock is acquired
+    has_jobs: bool = False  # whether cluster jobs may be working under this lock
 
 
-_held: dict[Path, Holder] = {}  # by this process
+_held: dict[Path, Holder] = {}  # the locks that this process holds, by the path of their notes
 
 
 class Listener:
-    """Follows a note. After `listen`, `holder` is whom it names, or None if there is no note."""
+    """Watches the heartbeat in one note.
+
+    Attributes:
+        note: The path of the note.
+        holder: Who held the lock at the last call of `listen`, or None if there was no note.
+    """
 
     def __init__(self, note: Path) -> None:
         self.note = note
         self.holder: Holder | None = None
-        self._beat: int | None = None
-        self._heard = time.monotonic()
+        self._modified: int | None = None
+        self._last_change = time.monotonic()
 
     def listen(self) -> "Listener":
+        """Read the note again, and return this listener."""
         try:
-            with self.note.open("rb") as file:  # opening makes NFS ask the server
-                holder, beat = Holder(**json.load(file)), os.fstat(file.fileno()).st_mtime_ns
+            with self.note.open("rb") as file:  # unlike a plain `stat`, opening the file makes NFS ask its server
+                holder = Holder(**json.load(file))
+                modified = os.fstat(file.fileno()).st_mtime_ns
         except (FileNotFoundError, ValueError, TypeError):
-            holder, beat = None, None
-        except OSError:
+            holder = None
+            modified = None
+        except OSError:  # the file server did not answer, which says nothing about the holder
             return self
-        if (holder, beat) != (self.holder, self._beat):
-            self.holder, self._beat, self._heard = holder, beat, time.monotonic()
+        if (holder, modified) != (self.holder, self._modified):
+            self.holder = holder
+            self._modified = modified
+            self._last_change = time.monotonic()
         return self
 
     @property
     def silent(self) -> bool:
-        return time.monotonic() - self._heard > _SILENCE_SECONDS
+        """Whether `listen` has seen no change in the note for so long that its holder counts as dead."""
+        return time.monotonic() - self._last_change > _SILENCE_SECONDS
 
     def names(self, token: str) -> bool:
+        """Whether the holder with this token had the lock at the last call of `listen`."""
         return self.holder is not None and self.holder.token == token
 
 
 def _stop(reason: str) -> NoReturn:
+    """End the whole process at once, from any thread, so that it writes nothing more without a lock."""
     say(f"chessmill: {reason}")
     os._exit(1)
 
 
 def _beat(note: Path, token: str, released: threading.Event) -> None:
+    """Update a note until its lock is released. After a long pause, first check that the lock was not taken over."""
     last = time.time()
     while not released.wait(_BEAT_SECONDS):
         with suppress(OSError):
@@ -80,12 +103,13 @@ def _beat(note: Path, token: str, released: threading.Event) -> None:
 
 @contextmanager
 def announced(note: Path) -> Iterator[None]:
-    """Keep the note of a lock that has just been acquired."""
-    before, holder = Listener(note).listen().holder, Holder()
-    orphans = before is not None and before.has_jobs
-    write_json(note, asdict(replace(holder, has_jobs=orphans)))
-    if orphans:
-        time.sleep(3 * _BEAT_SECONDS)  # until the dead holder's jobs have read the new note, and ended
+    """Write the note of a lock that this process has just acquired, and keep its heartbeat going during the block."""
+    previous = Listener(note).listen().holder
+    holder = Holder()
+    orphaned_jobs = previous is not None and previous.has_jobs
+    write_json(note, asdict(replace(holder, has_jobs=orphaned_jobs)))
+    if orphaned_jobs:
+        time.sleep(3 * _BEAT_SECONDS)  # long enough for the dead holder's jobs to read the new note, and exit
     released = threading.Event()
     threading.Thread(target=_beat, args=(note, holder.token, released), daemon=True).start()
     _held[note] = holder
@@ -99,7 +123,11 @@ def announced(note: Path) -> Iterator[None]:
 
 
 def lend_locks() -> dict[Path, str]:
-    """Let jobs work under every lock that this process holds. They must call `exit_with_lender` on the result."""
+    """Allow cluster jobs to work under all the locks that this process holds.
+
+    Returns:
+        The token of each lock, by the path of its note. Each job must pass this to `exit_with_lender`.
+    """
     for note, holder in list(_held.items()):
         if not holder.has_jobs:
             _held[note] = replace(holder, has_jobs=True)
@@ -108,7 +136,11 @@ def lend_locks() -> dict[Path, str]:
 
 
 def exit_with_lender(loans: Mapping[Path, str]) -> None:
-    """End this process, now or later, once the lender has given up a lock, lost one, or fallen silent."""
+    """Make this job exit when the process that submitted it releases or loses a lock, or its heartbeat stops.
+
+    Args:
+        loans: What `lend_locks` returned in the submitting process.
+    """
     listeners = [Listener(note) for note in loans]
 
     def check() -> None:

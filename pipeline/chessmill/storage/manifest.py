@@ -1,4 +1,8 @@
-"""The manifest of a stored folder: its kind, format version, and each file's rows and checksum."""
+"""Manifests, which describe the folders that stages write.
+
+A folder's `_manifest.json` gives its kind, its format version, and the row count and checksum of each of its files.
+It is written last, so a folder that has one is complete. Readers check each file against it before they use the file.
+"""
 
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field
@@ -15,7 +19,7 @@ _REPAIR = "in its project run `chessmill repair` and then `dvc repro`; if it is 
 
 @dataclass(frozen=True)
 class Part:
-    """One file of a stored folder."""
+    """One file that a manifest lists, usually a shard of a table."""
 
     folder: Path
     name: str  # relative to the folder, with forward slashes
@@ -32,43 +36,47 @@ class Part:
         return self.folder / self.name
 
     def intact(self) -> bool:
+        """Whether the file exists and has the recorded checksum. This reads the whole file."""
         return self.path.is_file() and checksum(self.path) == self.checksum
 
     def verified(self) -> Path:
-        """The file's path. Raises `DamagedError` if its bytes are not the ones that were written."""
+        """Return the file's path, or raise `DamagedError` if it is missing or does not have the recorded checksum."""
         if not self.intact():
             raise DamagedError(f"{self.path} is missing or damaged; {_REPAIR}")
         return self.path
 
     def link(self, folder: Path, name: str) -> "Part":
-        """The same bytes under a name in another folder."""
+        """Link or copy the file into another folder, and return the description of the new file."""
         link_or_copy(self.verified(), folder / name)
         return Part(folder, name, self.rows, self.checksum)
 
 
 @dataclass(frozen=True)
 class Manifest:
+    """The description of a complete folder. Each table or split in it is a subfolder of shards."""
+
     folder: Path
-    kind: str
+    kind: str  # such as games, dataset, tokens or model
     all_parts: list[Part]
-    details: dict[str, Any] = field(default_factory=dict)  # whatever later readers need to know
+    details: dict[str, Any] = field(default_factory=dict)  # JSON values that later stages need
 
     def parts(self, subfolder: str) -> list[Part]:
-        """The files of one table or split, in order."""
+        """Return the shards of one table or split, in order."""
         return [part for part in self.all_parts if part.name.startswith(f"{subfolder}/")]
 
     def rows(self, subfolder: str) -> int:
+        """Return the number of rows in one table or split."""
         return sum(part.rows for part in self.parts(subfolder))
 
     def digest(self, subfolder: str | None = None) -> str:
-        """A hash of the content of one table or split, or of the whole folder."""
+        """Return a hash of the content of one table or split, or of the whole folder."""
         if subfolder is not None:
             return digest_of([part.checksum for part in self.parts(subfolder)])
         return digest_of([self.details, [(part.name, part.checksum) for part in self.all_parts]])
 
 
 def write_manifest(folder: Path, kind: str, parts: Iterable[Part], details: dict[str, Any] | None = None) -> Manifest:
-    """Mark a folder as complete. Write this last."""
+    """Write a folder's manifest and return it. Do this last, because it marks the folder as complete."""
     manifest = Manifest(folder, kind, list(parts), details or {})
     files = [{key: value for key, value in asdict(part).items() if key != "folder"} for part in manifest.all_parts]
     record = {"kind": kind, "format_version": FORMAT_VERSION, "details": manifest.details, "files": files}
@@ -77,7 +85,16 @@ def write_manifest(folder: Path, kind: str, parts: Iterable[Part], details: dict
 
 
 def read_manifest(folder: Path, kind: str) -> Manifest:
-    """Open a stored folder of the given kind. Its files are checked one by one, as they are read."""
+    """Read a folder's manifest. The files that it lists are not checked until they are read.
+
+    Args:
+        folder: A folder that a stage or a command has written.
+        kind: The kind that the folder must have, such as `dataset`.
+
+    Raises:
+        InputError: The folder has no manifest, is of another kind, or was written by a later version of chessmill.
+        DamagedError: The manifest cannot be parsed.
+    """
     if not (folder / MANIFEST).is_file():
         raise InputError(f"{folder} is not a chessmill {kind} folder: it has no {MANIFEST}")
     try:

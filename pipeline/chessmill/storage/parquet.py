@@ -1,4 +1,4 @@
-"""Parquet parts, written the same way everywhere so that equal tables give equal bytes."""
+"""Reading and writing Parquet shards. All stages use the same options, so equal tables give equal bytes."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -13,11 +13,16 @@ ROW_GROUP_ROWS = 65_536
 
 
 def part_name(subfolder: str, index: int, suffix: str = ".parquet") -> str:
+    """Return the name of a shard within its folder.
+
+    >>> part_name("train", 12)
+    'train/part-000012.parquet'
+    """
     return f"{subfolder}/part-{index:06d}{suffix}"
 
 
 def write_part(table: pa.Table, folder: Path, name: str) -> Part:
-    """Write a table by rename, with the format version in its metadata."""
+    """Write a table atomically as one shard, and return its entry for the manifest."""
     stamped = table.combine_chunks().replace_schema_metadata({"chessmill_format": str(FORMAT_VERSION)})
     repetitive = [column.name for column in table.schema if column.name not in ("fen", "game_id")]
     with by_rename(folder / name) as partial:
@@ -35,6 +40,6 @@ def write_part(table: pa.Table, folder: Path, name: str) -> Part:
 
 
 def read_part(part: Part, columns: Sequence[str] | None = None) -> pa.Table:
-    """Read a part on one thread, after checking its checksum."""
+    """Read a shard, or some of its columns, on one thread. Raises `DamagedError` if its checksum is wrong."""
     with pq.ParquetFile(part.verified()) as file:
         return file.read(columns, use_threads=False).replace_schema_metadata()

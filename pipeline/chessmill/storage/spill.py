@@ -1,4 +1,8 @@
-"""Joins, sorts and de-duplication that spill to disk, through DuckDB."""
+"""Joining, sorting and de-duplicating tables that do not fit in memory, with DuckDB, which spills to disk.
+
+A typical use runs one query over all of a table's shards and saves its result with `save_by_part`. Each worker then
+reads the rows that concern its own shard with `rows_of_part`.
+"""
 
 import errno
 import glob
@@ -20,36 +24,37 @@ from chessmill.storage.files import PARTIAL_SUFFIX
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
 
-_MEGABYTES_A_THREAD = 350
+_MEGABYTES_PER_THREAD = 350
 _MAX_THREADS = 16
 
 
 def _literal(path: Path | str) -> str:
+    """Quote a path as an SQL string."""
     return "'" + str(path).replace("'", "''") + "'"
 
 
 def scan(files: Sequence[Path]) -> str:
-    """SQL that reads Parquet files, and offers the columns `file_index` and `file_row_number` too."""
+    """Return an SQL table expression for some Parquet files. It also has `file_index` and `file_row_number`."""
     names = ", ".join(_literal(glob.escape(str(file))) for file in files)
     return f"read_parquet([{names}], hive_partitioning = false)"
 
 
 @contextmanager
 def spill_folder(work: Path) -> Iterator[Path]:
-    """A folder for scratch files. If a kill leaves it behind, the next user of `work` deletes it."""
+    """Yield a temporary folder inside `work`. If a kill leaves it behind, the next run in `work` deletes it."""
     with tempfile.TemporaryDirectory(prefix=".spill", suffix=PARTIAL_SUFFIX, dir=work) as name:
         yield Path(name)
 
 
 @contextmanager
 def database(spill: Path) -> Iterator["DuckDBPyConnection"]:
-    """A connection whose memory is bounded, whatever the size of its tables."""
+    """Yield a DuckDB connection with a fixed memory limit, which writes what does not fit to the folder `spill`."""
     import duckdb
 
     threads = min(worker_count(), _MAX_THREADS)
     settings: dict[str, str | bool | int | float | list[str]] = {
         "threads": threads,
-        "memory_limit": f"{_MEGABYTES_A_THREAD * max(threads, 2)}MB",
+        "memory_limit": f"{_MEGABYTES_PER_THREAD * max(threads, 2)}MB",
         "temp_directory": str(spill / "duckdb"),
         "autoinstall_known_extensions": False,
         "enable_external_file_cache": False,
@@ -66,14 +71,14 @@ def database(spill: Path) -> Iterator["DuckDBPyConnection"]:
 
 
 def save_by_part(connection: "DuckDBPyConnection", query: str, path: Path) -> int:
-    """Write a query's rows, which have the columns `part` and `row`, for `rows_of_part`. Returns their count."""
+    """Save a query's result sorted by its columns `part` (a shard's index) and `row`, and return its row count."""
     options = "FORMAT parquet, COMPRESSION zstd, COMPRESSION_LEVEL 1, ROW_GROUP_SIZE 32768"
     copy = f"COPY (SELECT * FROM ({query}) ORDER BY part, row) TO {_literal(path)} ({options})"
     return int(connection.execute(copy).fetchall()[0][0])
 
 
 def rows_of_part(path: Path, part: int) -> pa.Table:
-    """One part's rows from a file that `save_by_part` wrote."""
+    """Read one shard's rows from a file that `save_by_part` wrote, without reading the whole file."""
     with pq.ParquetFile(path) as file:
         column = file.schema_arrow.get_field_index("part")
         ranges = (file.metadata.row_group(group).column(column).statistics for group in range(file.num_row_groups))

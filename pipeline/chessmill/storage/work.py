@@ -1,4 +1,9 @@
-"""Resumable work: locked folders named after everything that decides their content, and finished pieces."""
+"""Making work resumable, so that a stage that was killed goes on where it stopped.
+
+A stage works in a locked folder that is named after a hash of its settings, code and inputs (`work_folder`). Running
+the same stage again therefore finds the same folder. Inside it, each task that finishes leaves a completion marker,
+a JSON file with the checksums of what the task wrote, and is skipped from then on (`resume_piece`).
+"""
 
 import itertools
 import multiprocessing
@@ -19,25 +24,27 @@ from chessmill.storage.manifest import Part
 
 
 def lock_of(path: Path) -> FileLock:
-    """The lock that guards a file or folder. The operating system frees it when its holder dies."""
+    """Return the lock that guards a file or folder. The operating system releases it if its holder dies."""
     path.parent.mkdir(parents=True, exist_ok=True)
     return FileLock(path.with_name(f"{path.name}.lock"))
 
 
 def _wait_for(lock: FileLock, path: Path, listener: Listener) -> None:
-    """Acquire a lock. One that a silent host holds is broken, as a file server may never free it."""
+    """Acquire a lock. If another host holds it and its heartbeat has stopped, take the lock over."""
     for attempt in itertools.count():
         with suppress(Timeout):
             lock.acquire(timeout=1)
             return
         if getattr(multiprocessing.current_process(), "_inheriting", False):
-            sys.exit(1)  # a worker is rerunning an unguarded script, and would wait for its parent's lock for ever
+            # This is a starting worker that imports a script with no `__main__` guard, and so repeats its parent's
+            # work. It would wait for ever for the lock that its parent holds.
+            sys.exit(1)
         holder = listener.listen().holder
         if attempt == 0:
             where = f" (process {holder.pid} on {holder.host})" if holder else ""
             say(f"Waiting for another run that is using {path}{where}")
         if holder and holder.host != socket.gethostname() and listener.silent:
-            with FileLock(f"{lock.lock_file}.{holder.token}"):  # only the first of several waiters breaks it
+            with FileLock(f"{lock.lock_file}.{holder.token}"):  # so that only the first of several waiters does it
                 if listener.listen().silent:
                     say(f"{holder.host} has stopped answering; taking over {path}")
                     write_json(listener.note, asdict(replace(holder, token=Holder().token)))
@@ -46,8 +53,9 @@ def _wait_for(lock: FileLock, path: Path, listener: Listener) -> None:
 
 @contextmanager
 def locked(path: Path) -> Iterator[None]:
-    """Hold the lock of `path`, waiting for any other live run that has it."""
-    lock, note = lock_of(path), path.with_name(f"{path.name}.holder")
+    """Hold the lock of a file or folder during the block. If another live process has it, wait for that first."""
+    lock = lock_of(path)
+    note = path.with_name(f"{path.name}.holder")
     _wait_for(lock, path, Listener(note))
     try:
         with announced(note):
@@ -58,9 +66,12 @@ def locked(path: Path) -> Iterator[None]:
 
 @contextmanager
 def work_folder(root: Path, kind: str, key: object) -> Iterator[Path]:
-    """Lock and yield `root/kind/HASH`, with whatever an earlier run of the same key finished there.
+    """Lock and yield a folder that holds whatever earlier runs with the same key have finished.
 
-    `key` must cover all that decides the content: parameters, code and the content of the inputs.
+    Args:
+        root: The work folder, or a folder inside it.
+        kind: The subfolder for this kind of work. The yielded folder is `root/kind/HASH`.
+        key: Any JSON value. It must cover everything that decides the result: settings, code and the inputs' content.
     """
     folder = root / kind / digest_of(key)[:24]
     with locked(folder):
@@ -72,14 +83,14 @@ def work_folder(root: Path, kind: str, key: object) -> Iterator[Path]:
 
 @dataclass(frozen=True)
 class Piece:
-    """The files that one task wrote, and the facts (counts, say) that it reported."""
+    """The output of one task: the files that it wrote, and any JSON values that it reported, such as counts."""
 
     parts: list[Part]
     facts: dict[str, Any]
 
 
 def finished_piece(receipt: Path, folder: Path) -> Piece | None:
-    """The piece that `receipt` records, if all its files are still whole in `folder`."""
+    """Return the output that the completion marker `receipt` records, or None unless all its files are intact."""
     try:
         record = read_json(receipt)
         piece = Piece([Part(folder, *fields) for fields in record["parts"]], record["facts"])
@@ -89,7 +100,13 @@ def finished_piece(receipt: Path, folder: Path) -> Piece | None:
 
 
 def resume_piece(receipt: Path, folder: Path, build: Callable[[], Piece]) -> Piece:
-    """Run `build`, which writes parts in `folder`, unless an earlier run finished it. Damage is redone."""
+    """Return a task's output, and run the task only if no earlier run has left that output intact.
+
+    Args:
+        receipt: The path of the task's completion marker.
+        folder: The folder that the task writes its files in.
+        build: Runs the task.
+    """
     piece = finished_piece(receipt, folder)
     if piece is None:
         piece = build()

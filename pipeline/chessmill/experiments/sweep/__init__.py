@@ -1,1 +1,1 @@
-"""Sweeps: a grid of settings, run here or on Slurm, with one DVC experiment a point."""
+"""Sweeps: a grid of settings, run on this machine or on a cluster. Each point becomes a DVC experiment."""

@@ -1,4 +1,4 @@
-"""From Hydra's sweep grammar to the overrides of each point."""
+"""Expanding a sweep's arguments, such as `train.lr=1e-3,3e-3`, into points: one for each combination of values."""
 
 import itertools
 import math
@@ -20,19 +20,21 @@ _MOST_POINTS = 10_000
 
 @dataclass(frozen=True)
 class Point:
-    overrides: list[str]  # all of them, as `chessmill run` takes them
-    swept: list[str]  # those that differ from point to point
+    """One combination of a sweep's values."""
+
+    overrides: list[str]  # all of its overrides, as `chessmill run` takes them
+    swept: list[str]  # only those that differ between the points
 
 
 def _count_in_decimals(span: RangeSweep) -> None:
-    """In binary, as Hydra counts, `range(0,0.9,0.3)` would end with an extra 0.8999999999999999."""
+    """Make a range count in decimals. With floats, `range(0,0.9,0.3)` would end with an extra 0.8999999999999999."""
     for name in ("start", "stop", "step"):
         if isinstance(value := getattr(span, name), float):
             setattr(span, name, Decimal(repr(value)))
 
 
 def _axis(parser: OverridesParser, text: str) -> tuple[str, list[str]]:
-    """The key of one argument, and an override for each of its values."""
+    """Return the key of one argument, and an override for each of its values."""
     try:
         [override] = parser.parse_overrides([text])
     except HydraException as error:
@@ -55,7 +57,11 @@ def _axis(parser: OverridesParser, text: str) -> tuple[str, list[str]]:
 
 
 def expand(project: Project, arguments: Sequence[str]) -> list[Point]:
-    """Every combination of the arguments' values. The last argument changes fastest."""
+    """Return a point for every combination of the arguments' values. The last argument changes fastest.
+
+    Raises:
+        ConfigError: An argument is not in Hydra's grammar, repeats a key, or gives no values or too many.
+    """
     axes: dict[str, list[str]] = {}
     with initialize_config_dir(str(project.root.resolve() / "conf"), version_base=None):
         parser = OverridesParser.create(GlobalHydra.instance().config_loader())

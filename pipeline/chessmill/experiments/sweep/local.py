@@ -1,4 +1,8 @@
-"""Running a sweep's jobs on this machine."""
+"""Running a sweep's jobs on this machine.
+
+`chessmill sweep` claims the jobs and hands them to a supervisor process, which survives the closing of the terminal.
+The supervisor starts each job as a process of its own, with its share of the GPUs or cores.
+"""
 
 import fcntl
 import os
@@ -21,19 +25,23 @@ from chessmill.storage.files import write_json
 from chessmill.storage.work import locked
 
 _POLL_SECONDS = 0.2
-_GRACE_SECONDS = 10
+_GRACE_SECONDS = 10  # how long a job has to end after SIGTERM, before it is killed
 
 
 @dataclass(frozen=True)
 class Launch:
-    """A claim on some jobs. It lasts while any process holds its lock, so no crash leaves it behind."""
+    """A claim on the jobs that one `sweep start` or `sweep retry` is to run.
 
-    name: str
-    descriptor: int
+    It lasts as long as any process keeps its locked file open, so a crash cannot leave a stale claim behind.
+    """
+
+    name: str  # of the file, in the sweep's folder `launches`
+    descriptor: int  # of the open file, which the supervisor and the jobs inherit
 
 
 @contextmanager
 def claim(sweep: Sweep, jobs: Sequence[Job]) -> Iterator[Launch]:
+    """Begin a launch, and write its name into the tickets of `jobs`."""
     path = sweep.folder / "launches" / uuid.uuid4().hex
     path.parent.mkdir(exist_ok=True)
     with path.open("w") as file:
@@ -44,7 +52,7 @@ def claim(sweep: Sweep, jobs: Sequence[Job]) -> Iterator[Launch]:
 
 
 def _gpus() -> list[str]:
-    """This machine's GPUs, as `CUDA_VISIBLE_DEVICES` takes them."""
+    """Return this machine's GPUs, in the form that `CUDA_VISIBLE_DEVICES` takes."""
     if chosen_device() in ("cpu", "mps"):
         return []
     if (visible := os.environ.get("CUDA_VISIBLE_DEVICES")) is not None:
@@ -57,14 +65,21 @@ def _gpus() -> list[str]:
 
 
 def slots(parallel: int | None) -> list[dict[str, str]]:
-    """The environment of each point that may run at once: by default one a GPU, or one in all."""
-    gpus, each = _gpus(), count_from_environment("CHESSMILL_PROCESSES") or 1
+    """Divide this machine among the points that run at once, and return the environment variables for each share.
+
+    Args:
+        parallel: How many points run at once. By default one per GPU, or one if there is no GPU.
+    """
+    gpus = _gpus()
+    each = count_from_environment("CHESSMILL_PROCESSES") or 1  # processes per point
     require(not gpus or each <= len(gpus), f"CHESSMILL_PROCESSES is {each}, but there are {len(gpus)} GPUs")
     groups = [",".join(gpus[start : start + each]) for start in range(0, len(gpus) - each + 1, each)]
     count = parallel or len(groups) or 1
     shared = {}
-    if count > 1 and "OMP_NUM_THREADS" not in os.environ:
-        shared["OMP_NUM_THREADS"] = str(max(1, usable_cores() // (count * each)))
+    if count > 1:
+        # Left to itself, each point's training would choose enough processes and threads to fill the whole machine.
+        shared["CHESSMILL_PROCESSES"] = str(each)
+        shared["OMP_NUM_THREADS"] = os.environ.get("OMP_NUM_THREADS") or str(max(1, usable_cores() // (count * each)))
     return [shared | ({"CUDA_VISIBLE_DEVICES": groups[slot % len(groups)]} if groups else {}) for slot in range(count)]
 
 
@@ -92,7 +107,7 @@ def _start(sweep: Sweep, job: Job, launch: Launch, variables: dict[str, str]) ->
 
 
 def run_here(sweep: Sweep, jobs: Sequence[Job], launch: Launch, places: Sequence[dict[str, str]]) -> None:
-    """Run jobs in order, one at a time in each of `places`, and end any that is cancelled."""
+    """Run jobs in order, one at a time in each of `places` (see `slots`), and end any job that is cancelled."""
     waiting = deque(jobs)
     running: dict[int, tuple[Job, subprocess.Popen[bytes]]] = {}
     try:
@@ -117,7 +132,7 @@ def run_here(sweep: Sweep, jobs: Sequence[Job], launch: Launch, places: Sequence
 
 
 def start_supervisor(sweep: Sweep, launch: Launch, parallel: int | None) -> None:
-    """Hand a launch to a process that outlives this one and its terminal."""
+    """Hand a launch to a new process that runs `supervise`, and that outlives this process and its terminal."""
     command = [sys.executable, str(sweep.folder / "code" / "run.py"), "sweep", "supervise"]
     command += [str(sweep.folder), launch.name, str(launch.descriptor), str(parallel or 0)]
     with (sweep.folder / LOG).open("ab") as log:
@@ -135,6 +150,6 @@ def start_supervisor(sweep: Sweep, launch: Launch, parallel: int | None) -> None
 def supervise(sweep: Sweep, launch: Launch, parallel: int | None) -> None:
     """Run a launch's data jobs one by one, so that each reuses what the others made, and then its points."""
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
-    with locked(sweep.folder):  # a retry waits its turn for the GPUs
+    with locked(sweep.folder):  # the supervisor of a retry waits here until the GPUs are free
         run_here(sweep, [job for job in sweep.jobs if job.kind != "point"], launch, [{}])
         run_here(sweep, [job for job in sweep.jobs if job.kind == "point"], launch, slots(parallel))
