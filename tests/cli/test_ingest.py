@@ -40,3 +40,13 @@ def test_mistakes_leave_nothing_behind(run, tmp_path):
     with pytest.raises(ConfigError, match="OURS=YOURS"):
         run(".", "--out", "out", "--column", "moves")
     assert [path.name for path in tmp_path.iterdir()] == ["my games.pgn"]
+
+
+def test_the_summary_says_how_positions_were_read_and_errors_name_the_flags(run):
+    field = ROOT / "tests/fixtures/field"
+    summary = run(str(field / "09-bullet.txt"), str(field / "13-stale-castling.csv"), "--positions", "--out", "out")
+    assert "is bullet's text format" in summary and "3 positions had castling rights" in summary
+    arguments = (str(field / "04-pawns-in-cp.csv"), "--positions", "--out", "out", "--point-of-view", "white")
+    with pytest.raises(ConfigError, match="command line: --score-unit, --no-check-scores"):
+        run(*arguments, "--score-unit", "centipawns")
+    assert "8 positions" in run(*arguments, "--score-unit", "centipawns", "--no-check-scores")

@@ -1,6 +1,7 @@
 import gzip
 import io
 import json
+import os
 import shutil
 from pathlib import Path
 
@@ -156,6 +157,32 @@ def test_a_broken_run_resumes_and_damage_is_redone(ingest, tmp_path, many, chunk
     ingest(many)
     assert chunks_read == every_chunk[1:2] + every_chunk[3:]
     assert contents(tmp_path / "out") == contents(tmp_path / "whole")
+
+
+@pytest.mark.parametrize("max_games", [None, 20])
+@pytest.mark.parametrize("workers", [1, 3])
+def test_nothing_is_kept_from_a_file_that_changed_and_changed_back(
+    ingest, tmp_path, many, monkeypatch, workers, max_games
+):
+    whole, before, add = many.read_bytes(), many.stat(), driver._Result.add
+
+    def download_again(result, *arguments):
+        many.write_bytes(whole)
+        os.utime(many, ns=(before.st_atime_ns, before.st_mtime_ns))
+        add(result, *arguments)
+
+    with monkeypatch.context() as patch, pytest.raises(InputError, match=r"many\.pgn changed while it was being read"):
+        patch.setattr(driver._Result, "add", download_again)
+        ingest(many, workers=workers, max_games=max_games)
+    assert not (tmp_path / "out").exists() and not list(tmp_path.glob("work/ingested/*/*"))
+    assert ingest(many)["games"] == 90
+
+
+def test_a_file_that_changed_after_it_was_hashed_is_not_read(tmp_path, many):
+    files = input_files([many.name], tmp_path, tmp_path / "work")
+    many.write_text("1. e4 1-0\n")
+    with pytest.raises(InputError, match=r"many\.pgn changed"):
+        driver.ingest(files, tmp_path / "out", IngestConfig(), LocalExecutor(1), tmp_path / "work")
 
 
 def test_only_new_content_settings_or_code_is_read_again(ingest, tmp_path, many, chunks_read):

@@ -164,7 +164,10 @@ class PositionPool(Pool):
         self.white_to_move = positions[:, TURN] == WHITE
         self.move = code_column(pc.coalesce(table["played_move"], table["best_move"]))
         self.ply = table["ply"].fill_null(np.iinfo(np.int16).max).to_numpy().astype(np.int64)
-        self.identity = mix_each(self._split_hashes(), self.ply << 16 | self.move)
+        # Within a game, the ply tells the rows apart. If the file gave no plies, the position has to.
+        no_ply = table["game_id"].is_valid().to_numpy() & ~table["ply"].is_valid().to_numpy()
+        games = np.where(no_ply, self._split_hashes() ^ self.position, self._split_hashes())
+        self.identity = mix_each(games, self.ply << 16 | self.move)
 
     def _spread(self, values: Array) -> Array:
         return values

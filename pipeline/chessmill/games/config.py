@@ -1,27 +1,30 @@
-"""The settings of `filter`."""
+"""The settings of the `filter` stage, which drops unwanted games."""
 
-import re
 from dataclasses import dataclass, field
 
 from chessmill.errors import require, require_at_least, require_choice
+from chessmill.games.periods import period
 
 SPEEDS = ("ultrabullet", "bullet", "blitz", "rapid", "classical", "correspondence")
 
 
 @dataclass
 class FilterConfig:
-    """A game that lacks the rating, speed or date which a filter asks about is dropped by that filter."""
+    """Which games to keep. A filter on ratings, speeds or dates also drops the games that do not state one.
+
+    Imported positions are filtered only by the ratings, speed and date that they have.
+    """
 
     decisive_only: bool = True  # drop draws and unfinished games
     min_plies: int = 1
     max_plies: int | None = None
     min_elo: int | None = None  # of both players
     max_elo: int | None = None
-    speeds: list[str] = field(default_factory=list)  # keep only these; empty keeps all
+    speeds: list[str] = field(default_factory=list)  # keep only these; an empty list keeps all
     since: str | None = None  # YYYY, YYYY-MM or YYYY-MM-DD, inclusive
     until: str | None = None
-    drop_terminations: list[str] = field(default_factory=list)  # parts of the Termination tag, in any case
-    drop_players: list[str] = field(default_factory=list)  # leave out every game of these names, in any case
+    drop_terminations: list[str] = field(default_factory=list)  # words in the Termination tag, in any letter case
+    drop_players: list[str] = field(default_factory=list)  # drop every game of these players, in any letter case
     drop_bots: bool = True
     drop_duplicates: bool = True  # keep the first game of each `game_id`
 
@@ -31,13 +34,7 @@ class FilterConfig:
         require_at_least(self.min_elo or 0, "filter", max_elo=self.max_elo)
         for speed in self.speeds:
             require_choice("filter.speeds", speed, SPEEDS)
-        for key, date in (("since", self.since), ("until", self.until)):
-            require(
-                date is None or re.fullmatch(r"\d{4}(-(0[1-9]|1[0-2])(-(0[1-9]|[12]\d|3[01]))?)?", date),
-                f"filter.{key} is {date!r}; write YYYY, YYYY-MM or YYYY-MM-DD",
-            )
-        if self.since and self.until:
-            require(
-                self.since[: len(self.until)] <= self.until,
-                f"filter.since ({self.since}) is after filter.until ({self.until})",
-            )
+        first = None if self.since is None else period("filter.since", self.since)[0]
+        last = None if self.until is None else period("filter.until", self.until)[1]
+        if first and last:
+            require(first <= last, f"filter.since ({self.since}) is after filter.until ({self.until})")

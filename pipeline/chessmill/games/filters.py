@@ -1,4 +1,7 @@
-"""Dropping games. Each dropped game is counted once, under the first setting that drops it."""
+"""The `filter` stage: dropping games by their result, length, ratings, speed, date or players, and dropping duplicates.
+
+Each dropped game is counted once, under the first setting that drops it.
+"""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -15,35 +18,44 @@ from chessmill.board.jit import Array
 from chessmill.errors import InputError
 from chessmill.executors.base import Executor
 from chessmill.games.config import FilterConfig
+from chessmill.games.periods import period
 from chessmill.games.repeats import list_repeats
+from chessmill.games.tags import map_distinct
 from chessmill.storage.manifest import Manifest, Part, write_manifest
 from chessmill.storage.parquet import part_name, read_part, write_part
 from chessmill.storage.spill import rows_of_part, scan, spill_folder
 from chessmill.storage.work import Piece, resume_piece
 
 
-def _tests(games: pa.Table, config: FilterConfig) -> Iterator[tuple[str, pa.ChunkedArray]]:
-    """Each active setting, and which games pass it. Null, for a tag that a game lacks, fails."""
+def _day(dates: pa.ChunkedArray, end: int) -> pa.Array:
+    """Return the first (`end` = 0) or last (1) day that each date may mean. A date can be just a month or a year."""
+    return map_distinct(dates.combine_chunks(), lambda text: period("a game's date", text)[end], pa.date32())
+
+
+def _shared_tests(rows: pa.Table, config: FilterConfig) -> Iterator[tuple[str, pa.Array | pa.ChunkedArray]]:
+    """Yield each active setting that applies to both games and positions, with which rows pass it."""
+    ratings = rows["white_elo"], rows["black_elo"]
+    if config.min_elo is not None:
+        yield "min_elo", pc.and_kleene(*(pc.greater_equal(rating, config.min_elo) for rating in ratings))
+    if config.max_elo is not None:
+        yield "max_elo", pc.and_kleene(*(pc.less_equal(rating, config.max_elo) for rating in ratings))
+    if config.speeds:
+        yield "speeds", pc.if_else(rows["speed"].is_valid(), pc.is_in(rows["speed"], pa.array(config.speeds)), None)
+    if config.since is not None:
+        yield "since", pc.greater_equal(_day(rows["date"], 0), period("filter.since", config.since)[0])
+    if config.until is not None:
+        yield "until", pc.less_equal(_day(rows["date"], 1), period("filter.until", config.until)[1])
+
+
+def _game_tests(games: pa.Table, config: FilterConfig) -> Iterator[tuple[str, pa.Array | pa.ChunkedArray]]:
+    """Yield each active setting, with which games pass it. The answer is null for a game that lacks the tag."""
     plies = pc.list_value_length(games["moves"])
-    ratings = games["white_elo"], games["black_elo"]
     if config.decisive_only:
         yield "decisive_only", pc.is_in(games["result"], pa.array(["1-0", "0-1"]))
     yield "min_plies", pc.greater_equal(plies, config.min_plies)
     if config.max_plies is not None:
         yield "max_plies", pc.less_equal(plies, config.max_plies)
-    if config.min_elo is not None:
-        yield "min_elo", pc.greater_equal(pc.min_element_wise(*ratings, skip_nulls=False), config.min_elo)
-    if config.max_elo is not None:
-        yield "max_elo", pc.less_equal(pc.max_element_wise(*ratings, skip_nulls=False), config.max_elo)
-    if config.speeds:
-        yield "speeds", pc.is_in(games["speed"], pa.array(config.speeds))
-    # A partly known date passes only if all the days that it may mean do.
-    if config.since is not None:
-        earliest = pc.binary_join_element_wise(games["date"], "-01-01", "")
-        yield "since", pc.greater_equal(earliest, config.since)
-    if config.until is not None:
-        latest = pc.binary_join_element_wise(games["date"], "-99", "")
-        yield "until", pc.less_equal(latest, f"{config.until}~")
+    yield from _shared_tests(games, config)
     for words in config.drop_terminations:
         matches = pc.match_substring(games["termination"].fill_null(""), words, ignore_case=True)
         yield "drop_terminations", pc.invert(matches)
@@ -56,10 +68,13 @@ def _tests(games: pa.Table, config: FilterConfig) -> Iterator[tuple[str, pa.Chun
             yield "drop_bots", pc.not_equal(pc.utf8_upper(games[title].fill_null("")), "BOT")
 
 
-def _passing(games: pa.Table, config: FilterConfig) -> tuple[Array, Counter[str]]:
-    kept, dropped = np.ones(len(games), bool), Counter[str]()
-    for setting, passes in _tests(games, config):
-        failing = kept & ~passes.fill_null(False).to_numpy()
+def _passing(rows: pa.Table, config: FilterConfig) -> tuple[Array, Counter[str]]:
+    """Return which games or positions pass every filter, and how many each setting dropped."""
+    are_games = "moves" in rows.column_names
+    kept = np.ones(len(rows), bool)
+    dropped = Counter[str]()
+    for setting, passes in (_game_tests if are_games else _shared_tests)(rows, config):
+        failing = kept & ~passes.fill_null(not are_games).to_numpy(zero_copy_only=False)
         dropped[setting] += int(failing.sum())
         kept &= ~failing
     return kept, dropped
@@ -79,6 +94,7 @@ class _Task:
 
 
 def _list_ids(task: _Task) -> None:
+    """Write the id and place of each game that passes, so that duplicates can be found across shards."""
     games = read_part(task.part)
     rows = np.flatnonzero(_passing(games, task.config)[0])
     ids = {"part": np.full(len(rows), task.index), "row": rows, "game_id": games["game_id"].take(rows)}
@@ -99,20 +115,46 @@ def _filter_part(task: _Task) -> Piece:
     return resume_piece(task.spill.parent / "receipts" / f"{task.index}.json", task.out, build)
 
 
+def _filter_positions(task: _Task) -> Piece:
+    """Filter a shard of imported positions. One that loses no row is linked instead of written again."""
+    kept, dropped = _passing(read_part(task.part, ["white_elo", "black_elo", "speed", "date"]), task.config)
+    if kept.all():
+        return Piece([task.part.link(task.out, task.part.name)], {})
+    parts = [write_part(read_part(task.part).filter(kept), task.out, task.part.name)] if kept.any() else []
+    return Piece(parts, dict(dropped))
+
+
 def filter_games(source: Manifest, out: Path, config: FilterConfig, executor: Executor, work: Path) -> dict[str, Any]:
-    """Write the games that pass to `out`, and return the report. Rows with no game all pass."""
+    """Write the games or imported positions that pass the filters.
+
+    Args:
+        source: The output of `ingest`.
+        out: The output folder.
+        config: The filters.
+        executor: Runs one task per shard.
+        work: The folder for partial results, so that a killed run can resume.
+
+    Returns:
+        The report, with the number of rows that each setting dropped.
+
+    Raises:
+        InputError: If no row is left.
+    """
     with spill_folder(work) as spill:
         tasks = [_Task(index, part, config, spill, out) for index, part in enumerate(source.parts("games"))]
         if config.drop_duplicates and tasks:
             executor.map(_list_ids, tasks, "Finding duplicates")
             list_repeats(scan([task.ids for task in tasks]), spill / "repeats.parquet")
         pieces = executor.map(_filter_part, tasks, "Filtering")
+        if tasks := [_Task(index, part, config, spill, out) for index, part in enumerate(source.parts("positions"))]:
+            pieces += executor.map(_filter_positions, tasks, "Filtering")
     parts = [part for piece in pieces for part in piece.parts]
-    parts += [part.link(out, part.name) for part in source.parts("positions")]
     dropped = sum((Counter(piece.facts) for piece in pieces), Counter[str]())
-    rows_in, rows_out = sum(part.rows for part in source.all_parts), sum(part.rows for part in parts)
+    rows_in = sum(part.rows for part in source.all_parts)
+    rows_out = sum(part.rows for part in parts)
     if not rows_out:
+        table = "positions" if source.parts("positions") else "games"
         causes = ", ".join(f"filter.{setting} dropped {count:,}" for setting, count in dropped.most_common())
-        raise InputError(f"none of the {rows_in:,} games is left: {causes}; loosen that, or use other games")
+        raise InputError(f"none of the {rows_in:,} {table} is left: {causes}; loosen that, or use other {table}")
     write_manifest(out, "games", parts)
     return {"rows_in": rows_in, "rows_out": rows_out, "dropped": dict(sorted(dropped.items()))}

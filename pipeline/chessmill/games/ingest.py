@@ -1,4 +1,8 @@
-"""Users' files to a folder of games or positions, with the reason for each that is set aside."""
+"""Ingesting a user's files: reading them all into one folder of games or positions, with a report.
+
+`ingest_file` reads each file into the work folder. This module gathers the results in order, applies `max_games`, and
+lists every game or position that was set aside, with its reason.
+"""
 
 import json
 from collections import Counter
@@ -28,13 +32,13 @@ from chessmill.storage.manifest import Part, write_manifest
 from chessmill.storage.parquet import part_name, read_part, write_part
 from chessmill.storage.work import Piece
 
-_SMALL_BYTES = 16 << 20  # on disk; a file under this gives too few chunks to share out
-_WORTH_WORKERS_BYTES = 32 << 20  # less than this is read faster than worker processes start
+_SMALL_BYTES = 16 << 20  # a file smaller than this on disk has too few chunks to share among threads
+_WORTH_WORKERS_BYTES = 32 << 20  # less than this is read in less time than worker processes take to start
 
 
 @dataclass
 class _Result:
-    """Gathers the files' pieces, in order, up to the cap."""
+    """Gathers the stored pieces of the files in order, until the limit `cap` on rows is reached."""
 
     folder: Path
     table: str
@@ -47,10 +51,12 @@ class _Result:
     files: list[dict[str, Any]] = field(default_factory=list)
     skipped: list[str] = field(default_factory=list)
     caps: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    repaired: Counter[str] = field(default_factory=Counter)
     capped: bool = False
 
     def add(self, piece: Piece, name: str) -> None:
-        """Take a piece of the file that is last in `files`."""
+        """Add a piece of the file `name`, which must be the last entry of `files`."""
         room = None if self.cap is None else self.cap - self.rows
         for part in piece.parts:
             if part.name.startswith(ROWS_FOLDER):
@@ -62,6 +68,8 @@ class _Result:
                 self.files[-1]["rejected"] += 1
                 self.first_rejection = self.first_rejection or rejection
         self.skipped += [name + member for member in piece.facts["skipped"]]
+        self.notes += [f"{name}{piece.facts['member']} {note}" for note in piece.facts.get("notes", [])]
+        self.repaired.update(piece.facts.get("repaired", {}))
         if piece.facts.get("truncated"):
             self.caps.append(f"{name} is truncated, and was read up to the cut")
         if self.capped:
@@ -85,6 +93,7 @@ class _Result:
             example = f"; {first.file}, line {first.line}: {first.detail}" if first else ""
             counts = ", ".join(f"{count:,} {reason}" for reason, count in self.reasons.most_common())
             raise InputError(f"no {self.table} could be read ({counts or 'no files'}){example}")
+        about_positions = {"notes": self.notes, "repaired": dict(self.repaired)} if self.table == "positions" else {}
         return {
             self.table: self.rows,
             "rejected": self.reasons.total(),
@@ -92,6 +101,7 @@ class _Result:
             "files": self.files,
             "skipped": self.skipped,
             "caps": self.caps,
+            **about_positions,
         }
 
 
@@ -110,7 +120,7 @@ def _read_whole(job: FileJob) -> None:
 
 
 def _read_small_files(jobs: Sequence[FileJob], executor: Executor) -> None:
-    """Hand small files to workers whole, if they are many. A large one is shared out as it is read."""
+    """Read many small files in parallel, one per worker. A large file is instead shared among threads later."""
     small = [job for job in jobs if _size(job) < _SMALL_BYTES and not _is_finished(job)]
     if sum(map(_size, small)) >= _WORTH_WORKERS_BYTES:
         compile_kernels()
@@ -119,7 +129,8 @@ def _read_small_files(jobs: Sequence[FileJob], executor: Executor) -> None:
 
 def _gather(job: FileJob, workers: int, result: _Result, advance: Callable[[float], None]) -> None:
     result.files.append({"file": job.file.name, job.table: 0, "rejected": 0})
-    size, shown = _size(job), 0
+    size = _size(job)
+    shown = 0
     with closing(file_pieces(job, workers)) as pieces:
         for piece in pieces:
             result.add(piece, job.file.name)
@@ -143,9 +154,26 @@ def ingest(
 ) -> dict[str, Any]:
     """Read files into `out/games` or `out/positions`, beside `rejected.jsonl`, `report.json` and a manifest.
 
-    Returns the report. `max_games` caps the rows that are kept. Each file's parts stay under `work`, keyed by
-    its content, `config` and `code` (a fingerprint), so a killed run resumes and an added file reads only
-    itself. Raises `InputError`, and leaves `out` as it was, if a file holds nothing or no row is good.
+    What is read from each file stays in `work`, keyed by the file's content, `config` and `code`. A killed run
+    therefore resumes, and adding a file reads only that file.
+
+    Args:
+        files: The input files, in order.
+        out: The output folder. It is left as it was if anything fails.
+        config: How to read the files.
+        executor: Runs the parsing tasks.
+        work: The folder for reusable results.
+        code: A fingerprint of the reading code.
+        max_games: Stop after this many good rows.
+        table: `games` or `positions`.
+
+    Returns:
+        The report: the counts of kept and rejected rows, in all and per file. For positions it also has `notes`, which
+        say how each file was interpreted, and `repaired`, which counts the rows that were corrected.
+
+    Raises:
+        InputError: If a file holds nothing or changes while it is read, or if no row is good.
+        ConfigError: If a file needs a setting, or a setting contradicts it.
     """
     require_choice("table", table, TABLES)
     require_at_least(1, "source", max_games=max_games)

@@ -1,4 +1,4 @@
-"""Putting an ingest's results into a folder that may hold an older result, or a user's own files."""
+"""Writing the results of `ingest` into a folder that may hold an older result, or the user's own files."""
 
 import json
 from collections.abc import Iterator
@@ -18,12 +18,13 @@ _PARTS = "part-[0-9][0-9][0-9][0-9][0-9][0-9].parquet"
 
 
 def result_files(out: Path) -> list[Path]:
-    """The files in `out` that have the names of an ingest's results, the manifest first."""
+    """Return the files in `out` that are named like the results of `ingest`, with the manifest first."""
     parts = [path for table in TABLES for path in sorted((out / table).glob(_PARTS))]
     return [path for path in (out / MANIFEST, out / REPORT, out / REJECTED, *parts) if path.exists()]
 
 
 def _is_ours(path: Path) -> bool:
+    """Whether a file's content shows that `ingest` wrote it."""
     with suppress(OSError, ValueError, TypeError, KeyError):
         if path.name == MANIFEST:
             return bool(json.loads(path.read_bytes())["kind"] == "games")
@@ -41,7 +42,7 @@ def _require_replaceable(out: Path, table: str) -> None:
     for folder in (out, out / table):
         if folder.exists() and not folder.is_dir():
             raise InputError(f"{folder} is a file, where a folder is needed; choose another --out")
-    listed = set()  # a damaged part is still ours if the manifest lists it
+    listed = set()  # a damaged shard is still ours if the manifest lists it
     with suppress(OSError, ValueError, TypeError, KeyError):
         listed = {out / file["name"] for file in json.loads((out / MANIFEST).read_bytes())["files"]}
     for path in result_files(out):
@@ -53,10 +54,12 @@ def _require_replaceable(out: Path, table: str) -> None:
 def replacing_results(out: Path, table: str) -> Iterator[Path]:
     """Yield an empty folder, whose files replace the results in `out` if the block succeeds.
 
-    Nothing else in `out` is touched. The manifest goes first and comes last, so it marks a whole result.
+    Nothing else in `out` is touched. The old manifest is deleted first and the new one is moved in last, so a folder
+    that has a manifest is complete.
     """
     _require_replaceable(out, table)
-    existed, staging = out.exists(), out / _STAGING
+    existed = out.exists()
+    staging = out / _STAGING
     remove(staging)
     staging.mkdir(parents=True)
     try:

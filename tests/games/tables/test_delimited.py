@@ -49,6 +49,7 @@ def read(tmp_path, content, mapping=None, allow_truncated=False):
         (PLAIN.replace("\nAl", "\n\n,,\n  \nAl") + ",,\n\n", [2, 6]),
         (PLAIN.replace("\nAl", "\n\ufeffplayer_name,age,note\nAl"), [2, 4]),
         ('[\n{"name": "Zoë", "note": "a, \\"b\\""},\n{"note": "", "name": "Al"}\n]', [2, 3]),
+        ('[{"name": "Zoë", "note": "a, \\"b\\""}, {"note": "", "name": "Al"}]', [1, 2]),
         (f"```csv\n{PLAIN}```\n", [3, 4]),
         ('{"name": "Zoë", "note": "a, \\"b\\""}\n\n{"note": "", "name": "Al"}', [1, 3]),
     ],
@@ -82,6 +83,10 @@ def test_any_written_table_reads_back_across_blocks(tmp_path, monkeypatch, seed)
         lines.append(written.getvalue().count("\n") + 1)
         writer.writerow(row)
     assert read(tmp_path, written.getvalue()) == (rows, lines[1:], [])
+
+
+def test_each_byte_that_is_not_utf8_is_read_as_windows_1252(tmp_path):
+    assert read(tmp_path, b"name,note\nJ\xc3\xb6rg,M\xfcller\x81\n")[0] == [("Jörg", "Müller\x81")]
 
 
 def test_a_json_key_may_first_appear_in_a_later_block(tmp_path, monkeypatch):
@@ -123,7 +128,7 @@ def test_a_mapping_beats_the_usual_names(tmp_path):
         ),
         (PLAIN, {"note": "remark"}, ConfigError, "ingest.columns.note is 'remark', which table lacks"),
         (PLAIN, {"colour": "age"}, ConfigError, "'colour'; choose from name, note"),
-        ('[{"name": "Al"}]', {}, InputError, "save it as JSON Lines"),
+        ('[{"name": "Al"},]', {}, InputError, "is not valid JSON"),
         ("name,Name\nAl,Bo\n", {}, InputError, "2 columns named 'name'"),
     ],
 )

@@ -14,7 +14,8 @@ from chessmill.games.ingest_config import IngestConfig
 from chessmill.games.schema import GAMES
 from chessmill.games.streams import members
 from chessmill.games.tables import text
-from chessmill.games.tables.game_tables import is_game_table, read_game_table
+from chessmill.games.tables.game_tables import read_game_table
+from chessmill.games.tables.recognise import is_game_table
 from chessmill.games.tables.timestamps import spelled_out
 from tests.support import code, random_game, shared
 

@@ -168,7 +168,7 @@ def test_each_bad_row_has_its_reason_and_line(load):
 {WHITE},,1.250,
 {WHITE},,,0
 {MATED},,#0,
-{WHITE.replace("K2R", "K3")},a2a3,1,
+{WHITE.replace("K2R", "4")},a2a3,1,
 Total,,,
 """
     rows, rejected = load(table, point_of_view="white", score_unit="centipawns")
@@ -217,7 +217,7 @@ def test_a_table_like_lichesss_from_the_other_side(load):
     with pytest.raises(ConfigError, match="Lichess's evaluations"):
         load(flat(DATABASE[1:]), point_of_view="mover")
     rows, _ = load(flat(DATABASE[1:]), point_of_view="mover", columns={"knodes": ""})
-    assert pick(rows, "cp") == [(None,), (-70,), (8,)]
+    assert pick(rows, "scores") == [([8, -70, -31997],)]
 
 
 def test_any_table_through_a_mapping(load):

@@ -1,4 +1,4 @@
-"""The values in a table's cells, whether the format gave them types or a spreadsheet respelled them."""
+"""Reading text and numbers from a table's cells, which may have types or may have been respelled by a spreadsheet."""
 
 import math
 import re
@@ -20,7 +20,7 @@ _DECIMAL = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d{1,3})?")
 
 
 def texts(column: pa.Array) -> pa.Array:
-    """Any column as trimmed text, null where it is empty. A list's items are joined by spaces."""
+    """Return any column as trimmed text, with null for an empty cell. The items of a list are joined by spaces."""
     if pa.types.is_list(column.type):
         column = pc.binary_join(column.cast(pa.list_(pa.string())), " ")
     trimmed = pc.utf8_trim_whitespace(column.cast(pa.string()))
@@ -28,7 +28,10 @@ def texts(column: pa.Array) -> pa.Array:
 
 
 def symbols(column: pa.Array) -> pa.Array:
-    """`texts` for FENs, moves and numbers: look-alikes become ASCII, and `NaN` and its kin null."""
+    """Return a column of FENs, moves or numbers as text.
+
+    Characters that only look like ASCII become ASCII, and words for a missing value, such as `NaN`, become null.
+    """
     text = texts(column)
     if not pc.all(pc.string_is_ascii(text), min_count=0).as_py():
         text = map_distinct(text, lambda cell: unicodedata.normalize("NFKC", cell).translate(_DASHES), pa.string())
@@ -36,7 +39,7 @@ def symbols(column: pa.Array) -> pa.Array:
 
 
 def words(column: pa.Array) -> tuple[pa.Array, Array]:
-    """The items of a column of lists, or of texts such as `a b` and `['a', 'b']`, and each one's row."""
+    """Split a column of lists, or of texts such as `a b` and `['a', 'b']`. Returns all items and the row of each."""
     if pa.types.is_list(column.type):
         return column.flatten(), pc.list_parent_indices(column).to_numpy()
     lists = pc.utf8_split_whitespace(texts(pc.replace_substring_regex(symbols(column), r"[,\[\]'\"]", " ")))
@@ -44,7 +47,11 @@ def words(column: pa.Array) -> tuple[pa.Array, Array]:
 
 
 def number(text: str, grouped: bool = True) -> float:
-    """A number with a decimal point or comma, or NaN. If `grouped`, `1,500` and `1.500` are 1500."""
+    """Parse a number with a decimal point or comma, or return NaN. If `grouped`, it may have thousands separators.
+
+    >>> number("0,35"), number("1,500"), number("1,500", grouped=False)
+    (0.35, 1500.0, 1.5)
+    """
     text = _ACCOUNTING.sub(r"-\1\2", text.removeprefix("'"))
     if grouped and (match := _GROUPED.fullmatch(text)):
         text = text.replace(match[1], "")
@@ -52,7 +59,11 @@ def number(text: str, grouped: bool = True) -> float:
 
 
 def whole_numbers(column: pa.Array) -> tuple[Array, Array]:
-    """A column's whole numbers as float64, NaN for the other cells, and which of those are not empty."""
+    """Read a column of whole numbers.
+
+    Returns:
+        The numbers as float64, with NaN for every other cell, and which cells are neither empty nor a whole number.
+    """
     if not (pa.types.is_integer(column.type) or pa.types.is_floating(column.type)):
         column = symbols(column)
         plain = pc.all(pc.ascii_is_decimal(column), min_count=0).as_py()
@@ -64,9 +75,10 @@ def whole_numbers(column: pa.Array) -> tuple[Array, Array]:
 
 
 def _floats(column: pa.Array) -> Array:
-    """A numeric column as float64, NaN for null."""
+    """Return a numeric column as float64, with NaN for null."""
     return np.asarray(column.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False))
 
 
 def present(column: pa.Array) -> Array:
+    """Return which cells are not null."""
     return np.asarray(column.is_valid().to_numpy(zero_copy_only=False))

@@ -1,16 +1,23 @@
-"""Any table, whether Parquet, JSON Lines or delimited text, as chunks of the columns that a reader wants."""
+"""Reading any table, whether Parquet, JSON or delimited text, as chunks of the columns that a reader wants.
 
+The helpers at the end assemble the batches that readers yield.
+"""
+
+import ast
+import dataclasses
 import itertools
 import json
-import re
 import shutil
 import tempfile
+from collections import Counter
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import IO, Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from chessmill.board.jit import Array
@@ -18,69 +25,44 @@ from chessmill.errors import InputError
 from chessmill.games.batch import Batch, Rejection
 from chessmill.games.streams import HEAD_BYTES, Member
 from chessmill.games.tables.delimited import delimited_chunks, first_lines
+from chessmill.games.tables.json_rows import (
+    flattened,
+    is_json_document,
+    is_json_lines,
+    json_document_chunks,
+    json_lines_chunks,
+    json_text,
+)
 from chessmill.games.tables.layout import Chunk, Layout
-from chessmill.games.tables.text import TextBlocks, excerpt, tidy
+from chessmill.games.tables.text import TextBlocks, tidy
 
 PARQUET_MAGIC = b"PAR1"
-_JSON_OBJECT = re.compile(r'\s*\{\s*"[^"]*"\s*:')
-_JSON_DOCUMENT = re.compile(rb'\s*(\[\s*)?\{\s*"[^"]*"\s*:')
+_RECORD_START = r"""^\s*\{\s*['"]"""
+_MAX_RECORD_CELL = 10_000  # characters; the record of a player or a clock has a few hundred
 
 
 def head_lines(head: bytes) -> list[str]:
-    """The first lines of a text file. The last may be cut short."""
+    """Return the first lines of a text file, given its first bytes. The last line may be cut short."""
     return first_lines(tidy(head) + b"\n")
 
 
-def is_json_lines(lines: list[str]) -> bool:
-    return any(map(_JSON_OBJECT.match, [line for line in lines if line.strip()][:3]))
-
-
-def json_objects(block: bytes, file: str, first_line: int) -> tuple[dict[int, dict[str, Any]], list[Rejection]]:
-    """A block's objects by their line numbers, and the lines that hold something else."""
-    objects, rejected = {}, []
-    for number, line in enumerate(block.decode().split("\n"), first_line):
-        try:
-            value = json.loads(line.rstrip(", "), strict=False)
-        except (ValueError, RecursionError):
-            value = None
-        if isinstance(value, dict):
-            objects[number] = value
-        elif line.strip() not in ("", "[", "]"):
-            rejected.append(Rejection(file, number, "malformed_row", f"no JSON object: {excerpt(line)}"))
-    return objects, rejected
-
-
-def json_text(value: object) -> str | None:
-    """A JSON value as a delimited file would spell it."""
-    if value is None:
-        return None
-    text = " ".join(map(str, value)) if isinstance(value, list) else str(value)
-    return text if text.isascii() else text.encode(errors="replace").decode()  # JSON allows lone surrogates
-
-
-def _json_chunks(blocks: TextBlocks, file: str, layout: Layout) -> Iterator[Chunk]:
-    keys: dict[str, None] = {}  # writers leave out null values, so a key may first appear anywhere
-    for block in blocks:
-        objects, rejected = json_objects(block, file, blocks.line)
-        keys |= dict.fromkeys(key for record in objects.values() for key in record)
-        header = list(keys)
-        found = layout.bind(header, file) if objects else {}
-        cells = {
-            ours: pa.array([json_text(record.get(header[index])) for record in objects.values()], pa.string())
-            for ours, index in found.items()
-        }
-        yield Chunk(file, header, found, cells, np.array(list(objects), np.int64), rejected)
-        keys = dict.fromkeys(header[index] for index in found.values())
+def _flat(table: pa.Table) -> pa.Table:
+    """Replace each struct column by its fields, which are named by their path."""
+    while any(pa.types.is_struct(kind) for kind in table.schema.types):
+        table = table.flatten()
+    return table
 
 
 def _parquet_chunks(source: Path | IO[bytes], file: str, layout: Layout, rows: int) -> Iterator[Chunk]:
     try:
         with pq.ParquetFile(source, buffer_size=1 << 20, pre_buffer=False, page_checksum_verification=True) as parquet:
-            header, line = parquet.schema_arrow.names, 1
+            header = _flat(parquet.schema_arrow.empty_table()).column_names
             found = layout.bind(header, file)
             wanted = list({header[index]: None for index in found.values()})
+            line = 1
             for batch in parquet.iter_batches(rows, columns=wanted, use_threads=False):
-                cells = {ours: _plain(batch[header[index]], header[index], file) for ours, index in found.items()}
+                table = _flat(pa.Table.from_batches([batch]))
+                cells = {ours: _plain(table, header[index], file) for ours, index in found.items()}
                 yield Chunk(file, header, found, cells, np.arange(line, line + len(batch)))
                 line += len(batch)
     except (pa.ArrowException, OSError) as error:
@@ -88,8 +70,9 @@ def _parquet_chunks(source: Path | IO[bytes], file: str, layout: Layout, rows: i
         raise InputError(f"{file} is a truncated or damaged Parquet file ({cause}); fetch it again") from error
 
 
-def _plain(column: pa.Array, name: str, file: str) -> pa.Array:
-    """A column as numbers, times, text or lists of those."""
+def _plain(table: pa.Table, name: str, file: str) -> pa.Array:
+    """Return a Parquet column as numbers, times, text, or lists of those."""
+    column = table[name].combine_chunks()
     kind = column.type
     if pa.types.is_nested(kind):
         if not hasattr(kind, "value_type") or pa.types.is_nested(kind.value_type):
@@ -100,29 +83,74 @@ def _plain(column: pa.Array, name: str, file: str) -> pa.Array:
     return column.cast(pa.string())
 
 
+def _record_fields(cell: str | None, name: str) -> dict[str, Any]:
+    """Parse a cell that holds a record, as JSON or as Python prints it. Any other cell has no fields."""
+    if cell and len(cell) <= _MAX_RECORD_CELL:
+        for parse in (json.loads, ast.literal_eval):
+            with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+                if isinstance(record := parse(cell.strip()), dict):
+                    return flattened(record, f"{name}.")
+    return {}
+
+
+def _with_records_expanded(chunk: Chunk, layout: Layout) -> Chunk:
+    """Replace each text column of records, as pandas saves nested JSON, by a column for each of their fields."""
+    header = list(chunk.header)
+    records_of: dict[int, list[dict[str, Any]]] = {}  # by the index of each new column
+    for ours in layout.nested:
+        column = chunk.column(ours)
+        if pa.types.is_string(column.type) and pc.any(pc.match_substring_regex(column, _RECORD_START)).as_py():
+            records = [_record_fields(cell, header[chunk.found[ours]]) for cell in column.to_pylist()]
+            header[chunk.found[ours]] = ""
+            for name in dict.fromkeys(name for record in records for name in record):
+                records_of[len(header)] = records
+                header.append(name)
+    if header == list(chunk.header):
+        return chunk
+    columns = {index: chunk.cells[ours] for ours, index in chunk.found.items()}
+    found = {ours: index for ours, index in layout.find(header).items() if index in columns or index in records_of}
+    for index in records_of.keys() & found.values():
+        columns[index] = pa.array([json_text(record.get(header[index])) for record in records_of[index]], pa.string())
+    cells = {ours: columns[index] for ours, index in found.items()}
+    return dataclasses.replace(chunk, header=header, found=found, cells=cells)
+
+
 def read_chunks(member: Member, layout: Layout, parquet_rows: int) -> Iterator[Chunk]:
-    """A table's rows: `parquet_rows` at a time, or a few MB of text. A chunk may have no rows."""
+    """Read a table in chunks. The format is recognised by the content.
+
+    Args:
+        member: The file.
+        layout: The columns to read.
+        parquet_rows: The size of a chunk of Parquet. A chunk of text is a few MB, and may have no rows.
+
+    Raises:
+        InputError: If the file is damaged, exceeds a limit, or lacks a required column.
+    """
+    return (_with_records_expanded(chunk, layout) for chunk in _raw_chunks(member, layout, parquet_rows))
+
+
+def _raw_chunks(member: Member, layout: Layout, parquet_rows: int) -> Iterator[Chunk]:
     head = member.stream.peek(HEAD_BYTES)
-    if not head.startswith(PARQUET_MAGIC):
+    if head.startswith(PARQUET_MAGIC) and member.path:
+        yield from _parquet_chunks(member.path, member.name, layout, parquet_rows)
+    elif head.startswith(PARQUET_MAGIC):
+        with tempfile.TemporaryFile() as copy:  # Parquet is read from its end, so a stream will not do
+            shutil.copyfileobj(member.stream, copy)
+            yield from _parquet_chunks(copy, member.name, layout, parquet_rows)
+    elif is_json_document(head):
+        yield from json_document_chunks(member, layout)
+    else:
         blocks = TextBlocks(member)
         if is_json_lines(head_lines(head)):
-            yield from _json_chunks(blocks, member.name, layout)
-        elif _JSON_DOCUMENT.match(head):
-            raise InputError(f"{member.name} is one JSON document; save it as JSON Lines, one object a line")
+            yield from json_lines_chunks(blocks, member.name, layout)
         else:
             yield from delimited_chunks(iter(blocks), member.name, layout)
         if blocks.cut:
-            yield Chunk(member.name, [], {}, {}, np.empty(0, np.int64), blocks.cut)
-    elif member.path:
-        yield from _parquet_chunks(member.path, member.name, layout, parquet_rows)
-    else:
-        with tempfile.TemporaryFile() as copy:  # Parquet is read from its end
-            shutil.copyfileobj(member.stream, copy)
-            yield from _parquet_chunks(copy, member.name, layout, parquet_rows)
+            yield Chunk.of(member.name, {}, np.empty(0, np.int64), blocks.cut)
 
 
 def batch_of(table: pa.Table, lines: Array, rejected: Iterable[Rejection]) -> Batch:
-    """A batch of the rows that start at `lines`, with its rejections in the file's order."""
+    """Make a batch of the rows that start on `lines`, with its rejections in the order of the file."""
     ordered = sorted(rejected, key=lambda rejection: rejection.line)
     return Batch(table, ordered, np.searchsorted(lines, [rejection.line for rejection in ordered]).tolist())
 
@@ -133,18 +161,22 @@ def _joined(batches: list[Batch]) -> Batch:
         pa.concat_tables(batch.table for batch in batches).combine_chunks(),
         [rejection for batch in batches for rejection in batch.rejected],
         [start + rows for start, batch in zip(starts, batches, strict=True) for rows in batch.rows_before],
+        [note for batch in batches for note in batch.notes],
+        sum((batch.repaired for batch in batches), Counter[str]()),
     )
 
 
 def regrouped(batches: Iterable[Batch], rows: int) -> Iterator[Batch]:
-    """Join neighbours until they have `rows` rows, kept or set aside. No batch comes out empty."""
-    held, count = [], 0
+    """Join consecutive batches until they have `rows` rows, counting rejected ones. No result is empty."""
+    held = []
+    count = 0
     for batch in batches:
         if size := len(batch.table) + len(batch.rejected):
             held.append(batch)
             count += size
         if count >= rows:
             yield _joined(held)
-            held, count = [], 0
+            held = []
+            count = 0
     if held:
         yield _joined(held)

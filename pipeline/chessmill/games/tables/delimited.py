@@ -1,4 +1,8 @@
-"""Delimited text as people save it. Regular blocks go through Arrow's parser, the others line by line."""
+"""Parsing CSV and other delimited text, as people really save it: with titles, empty rows and damaged lines.
+
+A block in which every line is one whole row goes through Arrow's parser. Any other block is parsed line by line, so
+that a bad row costs only itself and is reported with its line number.
+"""
 
 import csv
 import itertools
@@ -16,17 +20,19 @@ from chessmill.games.tables.text import excerpt
 
 SEPARATORS = ",;\t|"
 _HEADER_LINES = 50  # how far down a header is looked for
-_MAX_RECORD_BYTES = 1 << 22  # for a record of several lines; a longer one has an unclosed quote
+_MAX_HEADER_CHARACTERS = 1 << 16
+_MAX_RECORD_BYTES = 1 << 22  # for a row that spans lines; a longer one is taken to have an unclosed quote
 
 csv.field_size_limit(max(csv.field_size_limit(), 1 << 25))
 
 
 def split_line(line: str, separator: str) -> list[str]:
+    """Split one line into its trimmed cells."""
     return [cell.strip() for cell in next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])]
 
 
 def first_lines(block: bytes) -> list[str]:
-    """The lines of a block in which a header may lie."""
+    """Return the lines of a block among which a header is looked for."""
     return [line.decode() for line in block.split(b"\n", _HEADER_LINES)[:-1]]
 
 
@@ -38,18 +44,21 @@ class _Header:
 
 
 def _find_header(lines: list[str], layout: Layout) -> _Header | None:
-    """The first line that names the most of the reader's columns; failing that, the widest."""
-    best, best_rank = None, (0, 0)
+    """Find the first line that names the most of the reader's columns or, if none names any, the widest line."""
+    best = None
+    best_rank = (False, 0, 0)
     for (index, line), separator in itertools.product(enumerate(lines), SEPARATORS):
-        cells = split_line(line, separator)
+        cells = split_line(line[:_MAX_HEADER_CHARACTERS], separator)
         while cells and not cells[-1]:
             cells.pop()
-        known = len(layout.find(cells))
-        rank = (known, 0 if known else len(cells))
+        found = layout.find(cells)
+        rank = (found.keys() >= set(layout.required), len(found), 0 if found else len(cells))
         if layout.implied_header and (implied := layout.implied_header(cells)):
-            return best if best_rank[0] else _Header(implied, separator, index)
+            is_header = best and (best_rank[0] or (best_rank[1] and len(best.names) >= len(cells)))
+            return best if is_header else _Header(implied, separator, index)
         if rank > best_rank:
-            best, best_rank = _Header(cells, separator, index + 1), rank
+            best = _Header(cells, separator, index + 1)
+            best_rank = rank
     return best
 
 
@@ -63,13 +72,15 @@ class _Parser:
     """Turns the blocks below a header into chunks."""
 
     def __init__(self, file: str, header: _Header, layout: Layout) -> None:
-        self._file, self._header, self._ragged = file, header, layout.ragged
+        self._file = file
+        self._header = header
+        self._ragged = layout.ragged
         self._found = layout.bind(header.names, file)
-        self._anchor = self._found[layout.required[0]]
+        self._anchor = self._found[layout.required[0]]  # this column reveals empty rows and repeated headers
         self._line = header.skip + 1
 
     def parse(self, block: bytes, last: bool) -> tuple[Chunk, bytes]:
-        """A block's rows, and its end if that is a record which the next block finishes."""
+        """Return a block's rows, and the text of its last row if that goes on in the next block."""
         table = self._regular(block)
         if table is None:
             return self._irregular(block, last)
@@ -79,7 +90,7 @@ class _Parser:
         return Chunk(self._file, self._header.names, self._found, cells, lines), b""
 
     def _regular(self, block: bytes) -> pa.Table | None:
-        """The block as a table, if each of its lines is one whole row."""
+        """Parse the block with Arrow. Returns None unless each of its lines is one whole row."""
         separator = self._header.separator
         if b'"' in block:
             last_line = block[block.rfind(b"\n", 0, -1) + 1 :]
@@ -105,7 +116,7 @@ class _Parser:
         return self._ragged or (len(cells) >= width and not "".join(cells[width:]).strip())
 
     def _record(self, lines: list[str], start: int) -> tuple[list[str] | None, int]:
-        """The cells of the record at a line, or None if its quotes are broken, and the lines looked at."""
+        """Return the cells of the row at line `start` (None if its quotes are broken), and how many lines it took."""
         if '"' not in lines[start]:
             return lines[start].split(self._header.separator), 1
         following = (lines[index] + "\n" for index in range(start, len(lines)))
@@ -116,9 +127,15 @@ class _Parser:
             return None, reader.line_num
 
     def _irregular(self, block: bytes, last: bool) -> tuple[Chunk, bytes]:
-        lines, names = block.decode().split("\n")[:-1], self._header.names
-        rows, numbers, rejected, rest, at = [], [], [], b"", 0
+        lines = block.decode().split("\n")[:-1]
+        names = self._header.names
+        rows, numbers, rejected = [], [], []
+        rest = b""
+        at = 0
         while at < len(lines):
+            if not lines[at].strip(f" {self._header.separator}"):
+                at += 1
+                continue
             cells, span = self._record(lines, at)
             if cells is None and at + span == len(lines) and not last:
                 unfinished = "".join(line + "\n" for line in lines[at:]).encode()
@@ -146,12 +163,13 @@ class _Parser:
 
 
 def delimited_chunks(blocks: Iterator[bytes], file: str, layout: Layout) -> Iterator[Chunk]:
-    """The rows below the header, which titles may precede. Empty rows and repeated headers are skipped."""
+    """Parse the rows below the header. Titles above the header, empty rows and repeated headers are skipped."""
     first = next(blocks, b"")
     header = _find_header(first_lines(first), layout)
     if header is None:
         return
-    parser, rest = _Parser(file, header, layout), b""
+    parser = _Parser(file, header, layout)
+    rest = b""
     for block in itertools.chain([first.split(b"\n", header.skip)[-1]], blocks):
         if block:
             chunk, rest = parser.parse(rest + block, last=False)

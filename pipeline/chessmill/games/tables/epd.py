@@ -1,4 +1,8 @@
-"""Extended Position Description, as section 16.2 of the PGN standard defines it. Scores are the mover's."""
+"""Parsing Extended Position Description (EPD), which section 16.2 of the PGN standard defines.
+
+A line has the first four fields of a FEN, and then operations such as `bm Nf3; ce 35;`. Each operation is an opcode
+followed by its operands. Files in the wild often leave out the semicolons, or detach a check sign from its move.
+"""
 
 import re
 
@@ -7,95 +11,126 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from chessmill.board.jit import Array
-from chessmill.board.moves import NO_MOVE
-from chessmill.board.scores import MATE, NO_SCORE
-from chessmill.errors import ConfigError
-from chessmill.games.batch import Batch
-from chessmill.games.ingest_config import IngestConfig
-from chessmill.games.tables.cells import present, symbols, texts, whole_numbers, words
+from chessmill.games.tables.cells import symbols, texts
 from chessmill.games.tables.delimited import has_header
-from chessmill.games.tables.labelled import Labelled, first_moves
-from chessmill.games.tables.layout import Layout
-from chessmill.games.tables.scores import read_scores, with_mates
+from chessmill.games.tables.labelled import first_moves
+from chessmill.games.tables.layout import Chunk, Layout
 
-_CE_MATE = 32_767  # `ce` counts a mate down from this by plies
-_CE_LIMIT = 32_000  # and is centipawns up to this
-
-_START = re.compile(r"\s*[^\s/]+(/[^\s/]+){7}\s+[wb]\s+\S+\s+[^\s,|;]+(\s+\d+\s+\d+)?(\s*$|[\s;]+[A-Za-z]\w*\s)")
-_FIELDS = r"^(?P<fen>(?:[^\s;]*\s*){4})(?P<hmvc>\d*)\s*(?P<fmvn>\d*)(?P<operations>.*)"
-_STRING = r'"([^";\\]*)(?:[^"\\]|\\.)*"'  # the group ends before anything that could end an operation
 COMMENT = r"^(#|%|//|```)"
+
+_CE_MATE = 32_767  # the `ce` of a mate is this number minus the plies to mate
+_CE_LIMIT = 32_000  # up to here, `ce` is in centipawns
+
+_START = re.compile(
+    r"\s*[^\s/,;|\"]+(/[^\s/]+){7}\s+[wb]\s+\S+\s+[^\s,|;]+(\s+\d+\s+\d+)?"
+    r"([\s;]*$|[\s;]+[A-Za-z]\w*\s+[^\s;,|])"
+)
+_FIELDS = r"^(?P<fen>(?:[^\s;]*\s*){4})(?P<hmvc>\d*)\s*(?P<fmvn>\d*)(?P<operations>.*)"
+_TOKEN = re.compile(r'"(?:[^"\\]|\\.)*"?|;|[^\s;"]+')
+
+_MOVE_OPCODES = {"am", "bm", "pm", "pv", "sm"}
+_TEXT_OPCODES = {"id", *(f"c{digit}" for digit in range(10))}
+_OPCODES = _MOVE_OPCODES | _TEXT_OPCODES | {"acd", "acn", "acs", "ce", "dm", "eco", "fmvn", "hmvc"}
+_DETACHED_SUFFIX = re.compile(r"[+#!?]+|e\.?p\.?")
+_RESULT = re.compile(r"1-0|0-1|1/2-1/2")
+_POINTS = re.compile(r"[01]\.0+|0\.50*|1/2")
 
 
 def starts_as_epd(lines: list[str]) -> bool:
-    """Whether the first of a file's lines that is no comment is a record."""
+    """Whether the first line of a file, not counting comments, is an EPD record or a FEN."""
     return bool(_START.match(next((line for line in lines if line.strip() and not re.match(COMMENT, line)), "")))
 
 
 def is_epd(lines: list[str], table: Layout) -> bool:
-    """Whether a file's first lines have a record, and no header that would make them a `table`."""
+    """Whether a file's first lines include an EPD record, and no header with the columns of `table`."""
     lines = [line for line in lines if not re.match(COMMENT, line)]
     return any(map(_START.match, lines)) and not has_header(lines, table)
 
 
-class _Operations:
-    def __init__(self, operations: pa.Array) -> None:
-        self._text = pc.replace_substring_regex(operations, _STRING, r" \1")
+def _starts_operation(tokens: list[str], at: int, opcode: str) -> bool:
+    """Whether `tokens[at]` is the next opcode, although no semicolon has ended the operation `opcode`."""
+    token = tokens[at].lower()
+    following = tokens[at + 1] if at + 1 < len(tokens) else ";"
+    if token not in _OPCODES or following == ";":
+        return False
+    if opcode in _MOVE_OPCODES and re.fullmatch("c[1-8]", token):  # these opcodes are also pawn moves
+        return following.startswith('"')
+    in_free_text = opcode not in _OPCODES - _TEXT_OPCODES and not tokens[at - 1].startswith('"')
+    return not (in_free_text and ";" in tokens[at:])
 
-    def __getitem__(self, opcode: str) -> pa.Array:
-        """Each line's operands, null where it lacks the opcode."""
-        if not pc.any(pc.match_substring(self._text, opcode)).as_py():
-            return pa.nulls(len(self._text), pa.string())
-        found = pc.extract_regex(self._text, rf"(?:^|;)\s*{opcode}\s(?P<operands>[^;]*)")
-        return texts(found.flatten()[0])
+
+def parse_operations(text: str) -> dict[str, str]:
+    """Return the operands of each opcode in the part of an EPD line after the position, without their quotes.
+
+    >>> parse_operations('bm Nb6 +; id "test; 1"')
+    {'bm': 'Nb6', 'id': 'test; 1'}
+    >>> parse_operations("bm Kb6 dm 2")
+    {'bm': 'Kb6', 'dm': '2'}
+    """
+    tokens = _TOKEN.findall(text)
+    operations: dict[str, list[str]] = {}
+    opcode = None
+    for at, token in enumerate(tokens):
+        if token == ";":
+            opcode = None
+        elif opcode is None or (operations[opcode] and _starts_operation(tokens, at, opcode)):
+            opcode = token.lower() if token.lower() in _OPCODES else token
+            operations.setdefault(opcode, [])
+        elif not (opcode in _MOVE_OPCODES and operations[opcode] and _DETACHED_SUFFIX.fullmatch(token)):
+            operations[opcode].append(token.strip('"'))
+    return {opcode: " ".join(operands) for opcode, operands in operations.items()}
 
 
 def ce_of_mate(moves: int) -> int:
-    """The `ce` of mating in `moves`, or of being mated if that is negative."""
+    """Return the `ce` operand for a mate in `moves`, which is negative if the side to move is being mated."""
     if moves > 0:
         return max(_CE_MATE - (2 * moves - 1), _CE_LIMIT + 1)
     return min(-_CE_MATE - 2 * moves, -_CE_LIMIT - 1)
 
 
-def _evaluations(ce: pa.Array) -> Array:
-    values, _ = whole_numbers(ce)
-    plies = _CE_MATE - np.abs(values)
-    is_mate = (np.abs(values) > _CE_LIMIT) & (plies >= 0)
-    mates = np.where(plies == 0, -MATE, np.sign(values) * (MATE - (plies + 1) // 2))
-    scores = np.where(is_mate, mates, read_scores(ce))
-    return np.where(values == NO_SCORE, NO_SCORE, scores).astype(np.int16)
+def record_lines(block: bytes, first_line: int) -> tuple[pa.Array, Array]:
+    """Return the lines of a block that are neither empty nor comments, and their line numbers."""
+    lines = symbols(pc.split_pattern(pa.array([block.decode()]), "\n").flatten())
+    is_record = pc.invert(pc.match_substring_regex(lines, COMMENT)).fill_null(False)
+    return lines.filter(is_record), first_line + np.flatnonzero(is_record.to_numpy(zero_copy_only=False))
 
 
-def epd_batch(block: bytes, file: str, first_line: int, config: IngestConfig) -> Batch:
-    """A block of lines, each a position with `bm`, `pm`, `pv`, `sm`, `ce`, `dm`, `acd`, `hmvc` and `fmvn`."""
-    records = symbols(pa.array(block.decode().split("\n"), pa.string()))
-    is_record = pc.invert(pc.match_substring_regex(records, COMMENT)).fill_null(False)
-    lines = first_line + np.flatnonzero(is_record.to_numpy(zero_copy_only=False))
-    fen, halfmoves, fullmoves, rest = pc.extract_regex(records.filter(is_record), _FIELDS).flatten()
-    operations = _Operations(rest)
-    halfmoves = pc.coalesce(operations["hmvc"], texts(halfmoves), "0")
-    fullmoves = pc.coalesce(operations["fmvn"], texts(fullmoves), "1")
-    labelled = Labelled(file, lines, pc.binary_join_element_wise(texts(fen).fill_null(""), halfmoves, fullmoves, " "))
+def _game_result(operations: dict[str, str]) -> str | None:
+    """Find the result that tuning sets keep in a comment, usually `c9`. Test suites use those for other things."""
+    for opcode, operands in operations.items():
+        is_points = opcode in ("c9", "result") and _POINTS.fullmatch(operands)
+        if is_points or (opcode != "id" and _RESULT.fullmatch(operands)):
+            return operands
+    return None
 
-    ce, best = operations["ce"], operations["bm"]
-    if present(ce).any() and (config.point_of_view == "white" or config.score_unit == "pawns"):
-        raise ConfigError(
-            f"{file} is EPD, whose ce is in centipawns from the mover's side, but ingest.point_of_view or"
-            " ingest.score_unit says otherwise; unset it, or save these positions as a table"
-        )
+
+def epd_chunk(block: bytes, file: str, first_line: int) -> Chunk:
+    """Parse a block of EPD lines into the columns of a table of positions."""
+    records, lines = record_lines(block, first_line)
+    fen, halfmoves, fullmoves, rest = pc.extract_regex(records, _FIELDS).flatten()
+    distinct = rest.dictionary_encode()
+    parsed = [parse_operations(text) for text in distinct.dictionary.to_pylist()]
+    used = set().union(*parsed)
+
+    def operands(opcode: str) -> pa.Array:
+        if opcode not in used:
+            return pa.nulls(len(lines), pa.string())
+        return texts(pa.array([line.get(opcode) for line in parsed], pa.string())).take(distinct.indices)
+
+    halfmoves = pc.coalesce(operands("hmvc"), texts(halfmoves), "0")
+    fullmoves = pc.coalesce(operands("fmvn"), texts(fullmoves), "1")
+    best = operands("bm")
     states_mate = pc.starts_with(best, "#").fill_null(False)  # mate suites write `bm #3`
-    mate = pc.coalesce(operations["dm"], pc.if_else(states_mate, best, None))
-    scores = labelled.scores(with_mates(_evaluations(ce), mate), (ce, mate), white=False)
-    labelled.set_score(scores)
-    labelled.set_depth(operations["acd"])
-    labelled.set_move("played_move", labelled.moves(first_moves(operations["sm"])))
-
-    predicted = first_moves(pc.coalesce(operations["pm"], operations["pv"]))
-    moves, owners = words(pc.coalesce(pc.if_else(states_mate, None, best), predicted))
-    codes = labelled.moves(moves, owners)
-    firsts = np.flatnonzero(np.diff(owners, prepend=-1))
-    best_codes = np.full(len(lines), NO_MOVE, np.uint16)
-    best_codes[owners[firsts]] = codes[firsts]
-    labelled.set_move("best_move", best_codes)
-    labelled.set_listed_moves(operations["Moves"], operations["Scores"], (owners, codes, scores[owners]))
-    return labelled.batch()
+    predicted = first_moves(pc.coalesce(operands("pm"), operands("pv")))
+    cells = {
+        "fen": pc.binary_join_element_wise(texts(fen).fill_null(""), halfmoves, fullmoves, " "),
+        "best_moves": pc.coalesce(pc.if_else(states_mate, None, best), predicted),
+        "played_move": operands("sm"),
+        "cp": operands("ce"),
+        "mate": pc.coalesce(operands("dm"), pc.if_else(states_mate, best, None)),
+        "depth": operands("acd"),
+        "scored_moves": operands("Moves"),
+        "scores": operands("Scores"),
+        "result": pa.array(map(_game_result, parsed), pa.string()).take(distinct.indices),
+    }
+    return Chunk.of(file, cells, lines)

@@ -1,4 +1,7 @@
-"""Small EPD and FEN files as python-chess boards, for test suites and opening books. A bad line is an error."""
+"""Reading small EPD and FEN files as python-chess boards, for test suites and opening books.
+
+Unlike in `ingest`, a bad line is an error here, because leaving it out would change the test.
+"""
 
 import re
 from collections.abc import Iterator
@@ -10,15 +13,16 @@ import chess
 from chessmill.board.boards import checked_board
 from chessmill.errors import InputError
 from chessmill.games.streams import members
-from chessmill.games.tables.epd import COMMENT
+from chessmill.games.tables.epd import COMMENT, parse_operations
 from chessmill.games.tables.text import TextBlocks, excerpt
 
 _LINE = re.compile(r"((?:[^\s;]+\s*){1,4})(\d+\s+\d+)?(.*)")
-_OPERATION = re.compile(r'([A-Za-z]\w*)\s*((?:"(?:[^"\\]|\\.)*"|[^;])*)')
 
 
 @dataclass(frozen=True)
 class Record:
+    """One line of an EPD file."""
+
     file: str
     line: int
     board: chess.Board
@@ -26,13 +30,15 @@ class Record:
 
     @property
     def where(self) -> str:
+        """The file and line, for error messages."""
         return f"{self.file}, line {self.line}"
 
     def words(self, opcode: str) -> list[str]:
+        """Return the operands of an opcode, or an empty list if the line lacks it."""
         return self.operations.get(opcode, "").replace(",", " ").split()
 
     def move(self, word: str) -> chess.Move:
-        """A legal move in SAN, long algebraic or UCI."""
+        """Parse a move in SAN, long algebraic notation or UCI. Raises `InputError` unless it is legal here."""
         try:
             move = self.board.parse_san(word.rstrip("!?"))
         except ValueError:
@@ -45,9 +51,7 @@ class Record:
 def _record(file: str, line: int, text: str) -> Record:
     fields = _LINE.match(text)
     fen, counters, rest = fields.groups("") if fields else (text, "", "")
-    operations: dict[str, str] = {}
-    for opcode, operands in _OPERATION.findall(rest):
-        operations[opcode] = " ".join([operations.get(opcode, ""), operands.strip().strip('"')]).strip()
+    operations = parse_operations(rest)
     if "moves" in operations:
         raise InputError(f"{file}, line {line}: moves after a FEN are not read; give the last position, or PGN")
     counters = counters or f"{operations.get('hmvc', 0)} {operations.get('fmvn', 1)}"
@@ -61,7 +65,11 @@ def _record(file: str, line: int, text: str) -> Record:
 
 
 def read_records(path: Path) -> Iterator[Record]:
-    """Each position of a file in any encoding, plain or compressed. Raises `InputError` if it has none."""
+    """Yield each position of an EPD or FEN file, which may be compressed.
+
+    Raises:
+        InputError: If a line is not a playable position, or the file has none.
+    """
     count = 0
     for member in members(path, str(path)):
         blocks = TextBlocks(member)

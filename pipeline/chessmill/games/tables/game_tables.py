@@ -1,7 +1,9 @@
-"""Tables with one game a row: Kaggle's `games.csv`, Lichess's Hugging Face copy, or any by a mapping."""
+"""Reading tables with one game per row, such as Kaggle's `games.csv` and the JSON exports of Lichess and chess.com.
+
+The columns are first put into the form that PGN tags have. The games then pass the same checks as a PGN file's.
+"""
 
 import itertools
-import math
 import re
 from collections.abc import Iterator
 
@@ -19,116 +21,77 @@ from chessmill.games.pgn.replay import replay_spans
 from chessmill.games.pgn.tag_section import TagSections, read_tag_sections
 from chessmill.games.schema import games_table
 from chessmill.games.streams import Member
-from chessmill.games.tables.cells import number, present, symbols, texts
-from chessmill.games.tables.chunks import (
-    PARQUET_MAGIC,
-    batch_of,
-    head_lines,
-    is_json_lines,
-    read_chunks,
-    regrouped,
-)
-from chessmill.games.tables.delimited import SEPARATORS, split_line
-from chessmill.games.tables.layout import Chunk, Layout, header_key
+from chessmill.games.tables.cells import present, symbols, texts, whole_numbers
+from chessmill.games.tables.chunks import batch_of, read_chunks, regrouped
+from chessmill.games.tables.formats import DRAW_WORDS, GAME_COLUMNS, GAME_FORMATS, GameFormat
+from chessmill.games.tables.game_facts import named_speeds, ratings
+from chessmill.games.tables.layout import Chunk, Layout, header_key, known_format
+from chessmill.games.tables.recognise import NUMBERED_MOVE, TAG, USE_POSITIONS
 from chessmill.games.tables.text import excerpt
 from chessmill.games.tables.timestamps import spelled_out
 
 _BATCH_GAMES = 10_000
-_ALIASES = {
-    "moves": "movetext pgn moves an movessan sanmoves movesuci ucimoves san uci transcript",
-    "result": "result",
-    "winner": "winner",
-    "start_fen": "startfen initialfen startingfen initialsetup fen",
-    "variant": "variant rules",
-    "id": "id gameid",
-    "white": "white whiteid whiteplayer whitename whiteusername",
-    "black": "black blackid blackplayer blackname blackusername",
-    "white_elo": "whiteelo whiterating",
-    "black_elo": "blackelo blackrating",
-    "white_title": "whitetitle",
-    "black_title": "blacktitle",
-    "event": "event tournament",
-    "site": "site gameurl url link",
-    "round": "round",
-    "date": "date utcdate createdat datetime timestamp starttime",
-    "time": "utctime time",
-    "time_control": "timecontrol",
-    "minutes_increment": "incrementcode timeincrement",
-    "termination": "termination victorystatus",
-    "eco": "eco openingeco openingcode",
-    "opening": "opening openingname openingfullname",
-}
-_KNOWN = Layout(_ALIASES, ("moves",))
-_WINNERS = {"white": "1-0", "w": "1-0", "black": "0-1", "b": "0-1", "draw": "1/2-1/2"}
-# Kaggle's `victory_status`, as Lichess's PGN has it, so that one filter serves both.
-_TERMINATIONS = {"mate": "Normal", "resign": "Normal", "draw": "Normal", "outoftime": "Time forfeit"}
-
-_TAG = re.compile(r'\s*\[\s*\w+\s+"')
-_MOVE = r"(\d+\.+ ?)?([KQRBN]?[a-h]?[1-8]?x?[a-h][1-8]|O-O)"
-# Two moves, or the start of a list of moves or of a whole PGN.
-_GAME = re.compile(rf"""{_MOVE}\S*( \{{[^}}]*\}})? {_MOVE}|\[['"]{_MOVE}|{_TAG.pattern}""")
+_ANY_TABLE = GameFormat("a table")
+_TAGS = Layout(GAME_COLUMNS, ("moves",))  # PGN's tag names are among the usual column names
+_DRAW = "1/2-1/2"
+_WINNERS = {"white": "1-0", "w": "1-0", "black": "0-1", "b": "0-1", "draw": _DRAW, "tie": _DRAW}
+_PER_PLY = ("centiseconds", "ply_cp", "ply_mate")
 
 
-def _is_game(cell: str) -> bool:
-    """A cell with half a comment is rather a piece of PGN that has a comma in it."""
-    return bool(_GAME.match(cell)) and cell.count("{") == cell.count("}")
+def _annotated(moves: str, centiseconds: str, cps: str, mates: str) -> str:
+    """Write lists that have one item per ply into the moves, as the comments that PGN uses for clocks and scores."""
+    if TAG.match(moves):
+        return moves
+    lists = (re.findall(r"[^\s,\[\]]+", items) for items in (centiseconds, cps, mates))
+    words = []
+    for move, *items in itertools.islice(itertools.zip_longest(moves.split(), *lists), len(moves.split())):
+        clock, cp, mate = (int(item) if re.fullmatch(r"-?\d{1,9}", item or "") else None for item in items)
+        words.append(move)
+        if clock is not None:
+            words.append(f"{{[%clk {clock // 360_000}:{clock // 6000 % 60:02d}:{clock % 6000 / 100:05.2f}]}}")
+        if mate is not None or cp is not None:
+            words.append(f"{{[%eval {f'#{mate}' if cp is None else cp / 100}]}}")
+    return " ".join(words)
 
 
-def _is_header(cells: list[str], following: list[list[str]]) -> bool:
-    if len(cells) < 2 or any(_GAME.search(cell) or cell.startswith(("{", "<")) for cell in cells):
-        return False
-    known = _KNOWN.find(cells)
-    if "moves" in known and any(_is_game(cell) for row in following if len(row) > 1 for cell in row):
-        return True
-    if "moves" in known and len(known) > 1 and all(len(row) >= len(cells) for row in following[:1]):
-        return True
-    return any(len(row) == len(cells) and any(map(_is_game, row)) for row in following)
-
-
-def is_game_table(head: bytes) -> bool:
-    """Whether a file that starts so is Parquet, JSON Lines with moves, or delimited text that holds games.
-
-    The text's header must name known columns, or stand over a column of moves.
-    """
-    if head.startswith(PARQUET_MAGIC):
-        return True
-    lines = head_lines(head)
-    if is_json_lines(lines):
-        values = re.findall(r'"([^"]*)"\s*:\s*\[?"?([^"]*)', "".join(lines))
-        return any(_GAME.match(value) or _KNOWN.find([key]).get("moves") == 0 for key, value in values)
-    lines = list(itertools.takewhile(lambda line: not _TAG.match(line), filter(str.strip, lines)))
-    if lines and "moves" in _KNOWN.find(lines[:1]) and re.fullmatch(r'[\w "]+', lines[0]):  # a lone column
-        return len(lines) > 1 and bool(_GAME.match(lines[1].lstrip('"')))
-    for separator in SEPARATORS:
-        rows = [split_line(line, separator) for line in lines]
-        for index, cells in enumerate(rows):
-            if _is_header(cells, rows[index + 1 : index + 10]):
-                return True
-            if any(map(_GAME.match, cells)):
-                break
-    return False
-
-
-def _movetexts(column: pa.Array) -> pa.Array:
-    """Each cell's text and a line end. A list that Python or JSON wrote out loses its punctuation."""
-    text = texts(column).fill_null("")
-    listed = pc.match_substring_regex(text, r"""^\[['"]""")
+def _movetexts(chunk: Chunk) -> pa.Array:
+    """Return each game as PGN that ends in a line feed."""
+    text = texts(chunk.column("moves")).fill_null("")
+    listed = pc.match_substring_regex(text, r"""^\[['"]""")  # a list as Python or JSON writes it
     if pc.any(listed).as_py():
         text = pc.if_else(listed, pc.replace_substring_regex(text, r"""[\[\]'",]""", " "), text)
+    if pc.any(pc.match_substring(text, ";")).as_py():
+        # In PGN a semicolon starts a comment. Before a move in a cell of one line, it is only a separator.
+        separated = pc.replace_substring_regex(text, rf";\s*({NUMBERED_MOVE})", r" \1")
+        has_lines = pc.match_substring_regex(text, f"\n|^{TAG.pattern}")
+        text = pc.if_else(has_lines, pc.replace_substring_regex(text, r"^;\s*(1\.)", r"\1"), separated)
+    if any(name in chunk.found for name in _PER_PLY):
+        lists = (texts(chunk.column(name)).fill_null("").to_pylist() for name in _PER_PLY)
+        text = pa.array(map(_annotated, text.to_pylist(), *lists), pa.string())
     return pc.binary_join_element_wise(text, "", "\n")
 
 
-def _in_full(rating: str) -> str:
-    return rating if math.isnan(value := number(rating)) else f"{value:.0f}"
-
-
 def _seconds_increment(code: str) -> str | None:
+    """Convert a time control such as `10+5`, in minutes and seconds, to PGN's `600+5`."""
     match = re.fullmatch(r"(\d{1,4}(?:\.\d+)?) ?[+|] ?(\d{1,4})", code)
     return f"{round(60 * float(match[1]))}+{int(match[2])}" if match else None
 
 
+def _time_controls(raw: dict[str, pa.Array]) -> pa.Array:
+    seconds = (whole_numbers(raw[name])[0] for name in ("initial_seconds", "increment_seconds"))
+    initial, increment = (pa.array(values, from_pandas=True).cast(pa.string()) for values in seconds)
+    return pc.coalesce(
+        tags.map_distinct(symbols(raw["minutes_increment"]), _seconds_increment, pa.string()),
+        raw["time_control"],
+        pc.binary_join_element_wise(initial, increment, "+"),
+    )
+
+
 def _winners_results(raw: dict[str, pa.Array]) -> pa.Array:
-    """A result for a colour or a player's name. Text that is neither, or both sides', is passed on as a result."""
+    """Return the result that the `winner` column gives, as a colour or as a player's name.
+
+    Text that is neither, or that could mean either side, is passed on unchanged, to be rejected as a bad result.
+    """
     winners = raw["winner"]
     results = tags.map_distinct(winners, lambda text: _WINNERS.get(header_key(text)), pa.string())
     named = [pc.if_else(pc.equal(winners, raw[side]), _WINNERS[side], None) for side in ("white", "black")]
@@ -137,25 +100,42 @@ def _winners_results(raw: dict[str, pa.Array]) -> pa.Array:
     return pc.coalesce(pc.if_else(differ, None, pc.coalesce(results, by_name)), symbols(winners))
 
 
-def _raw_columns(chunk: Chunk, sections: TagSections) -> dict[str, pa.Array]:
-    """Text by our names, in PGN's units. Where a cell of moves has tags, they fill the table's gaps."""
-    raw = {name: texts(chunk.column(name)) for name in _ALIASES if name != "moves"}
+def _implied_results(raw: dict[str, pa.Array], known: GameFormat) -> pa.Array:
+    """Return the result that follows from each player's outcome or from how the game ended, where one does."""
+
+    def result_of(name: str, win: str | None = None) -> pa.Array:
+        def read(text: str) -> str | None:
+            key = header_key(text)
+            is_draw = key in known.drawn_statuses or any(word in key for word in DRAW_WORDS)
+            return win if key in ("win", "won") else _DRAW if is_draw else None
+
+        return tags.map_distinct(raw[name], read, pa.string())
+
+    wins = (result_of("white_result", "1-0"), result_of("black_result", "0-1"))
+    return pc.coalesce(*wins, result_of("status"), result_of("termination"))
+
+
+def _raw_columns(chunk: Chunk, sections: TagSections, known: GameFormat) -> dict[str, pa.Array]:
+    """Return the table's columns as text in the form of PGN tags, merged with the tags in its cells of moves."""
+    raw = {name: texts(chunk.column(name)) for name in GAME_COLUMNS if name != "moves"}
     raw |= {name: symbols(raw[name]) for name in ("start_fen", "variant", "date", "id")}
-    raw["result"] = pc.if_else(symbols(raw["result"]).is_valid(), raw["result"], None)
-    for name in ("white_elo", "black_elo"):
-        raw[name] = tags.map_distinct(symbols(raw[name]), _in_full, pa.string())
-    if chunk.key("start_fen") == "fen":  # chess.com has the last position there, beside a whole PGN
+    raw |= {name: ratings(raw[name]) for name in ("white_elo", "black_elo")}
+    if chunk.key("start_fen") == "fen":  # beside a whole PGN, a column with this name has the final position
         raw["start_fen"] = pc.if_else(sections.values["Result"].is_valid(), None, raw["start_fen"])
-    if chunk.key("termination") == "victorystatus":
-        raw["termination"] = tags.map_distinct(
-            raw["termination"], lambda text: _TERMINATIONS.get(header_key(text), text), pa.string()
-        )
-    controls = tags.map_distinct(symbols(raw["minutes_increment"]), _seconds_increment, pa.string())
-    raw["time_control"] = pc.coalesce(controls, raw["time_control"])
-    raw["result"] = pc.coalesce(raw["result"], _winners_results(raw))
+    if known.site_prefix:
+        raw["site"] = pc.binary_join_element_wise(known.site_prefix, raw["id"], "")
+        raw["id"] = pa.nulls(len(chunk.lines), pa.string())
+    raw["time_control"] = _time_controls(raw)
+    raw["result"] = pc.coalesce(
+        pc.if_else(symbols(raw["result"]).is_valid(), raw["result"], None), _winners_results(raw)
+    )
     names = list(sections.values)
-    for ours, index in _KNOWN.find(names).items():
-        raw[ours] = pc.coalesce(raw[ours], sections.values[names[index]])
+    for ours, index in _TAGS.find(names).items():
+        tag = sections.values[names[index]]
+        raw[ours] = pc.coalesce(tag, raw[ours]) if known.tags_first else pc.coalesce(raw[ours], tag)
+    raw["result"] = pc.coalesce(raw["result"], _implied_results(raw, known))
+    status = tags.map_distinct(raw["status"], lambda text: known.terminations.get(header_key(text), text), pa.string())
+    raw["termination"] = pc.coalesce(raw["termination"], status)
     raw["date"] = tags.map_distinct(raw["date"], spelled_out, pa.string())
     raw["time"] = pc.coalesce(raw["time"], raw["date"])
     raw["site"] = pc.coalesce(raw["site"], raw["id"])
@@ -163,7 +143,7 @@ def _raw_columns(chunk: Chunk, sections: TagSections) -> dict[str, pa.Array]:
 
 
 def _with_ids(table: pa.Table, ids: pa.Array) -> pa.Table:
-    """Hash a row's own id in place of its date and time: Kaggle repeats games with those rounded."""
+    """Base `game_id` on a row's own id instead of its date and time, which Kaggle rounds in some copies of a game."""
     game_ids = table["line_id"].to_numpy()
     for column in (ids, *(table[name] for name in ("result", "white", "black", "site", "round"))):
         game_ids = mix_runs(game_ids, *text_buffers(column))
@@ -171,16 +151,19 @@ def _with_ids(table: pa.Table, ids: pa.Array) -> pa.Table:
 
 
 def _games(chunk: Chunk, config: IngestConfig) -> Batch:
-    original, offsets = text_buffers(_movetexts(chunk.column("moves")))
-    text, bounds = folded(original.tobytes()), offsets.astype(np.int64)
+    known = known_format(GAME_FORMATS, chunk.header, config.columns) or _ANY_TABLE
+    original, offsets = text_buffers(_movetexts(chunk))
+    text = folded(original.tobytes())
+    bounds = offsets.astype(np.int64)
     sections = read_tag_sections(original, text, bounds)
-    raw = _raw_columns(chunk, sections)
+    raw = _raw_columns(chunk, sections, known)
     replay = replay_spans(original, text, sections.stops, bounds[1:], raw["start_fen"], raw["result"])
     columns, ambiguous = tags.normalise(raw, config.date_order)
+    columns["speed"] = pc.coalesce(columns["speed"], named_speeds(raw["speed"]))
     variants = tags.are_variants(raw["variant"])
     empty = pc.and_(pc.equal(replay.columns["moves"].value_lengths(), 0), raw["result"].is_null())
 
-    problems = {}  # where a game has several, the last one here is given
+    problems = {}  # if a game has several, the last one found here is reported
     for row in pc.indices_nonzero(ambiguous).to_pylist():
         problems[row] = "ambiguous_date", tags.ambiguous_date_detail(raw["date"][row].as_py())
     for row in pc.indices_nonzero(empty).to_pylist():
@@ -197,9 +180,18 @@ def _games(chunk: Chunk, config: IngestConfig) -> Batch:
 
 
 def read_game_table(member: Member, config: IngestConfig) -> Iterator[Batch]:
-    """The games of a table, about 10,000 at a time, under the same rules as a PGN file's.
+    """Read the games of a table, in batches of about 10,000 with the schema `schema.GAMES`.
 
-    Raises `InputError` if no column holds moves, and `ConfigError` if `config.columns` does not fit.
+    Raises:
+        InputError: If no column holds moves.
+        ConfigError: If `config.columns` does not fit the table.
     """
-    chunks = read_chunks(member, Layout(_ALIASES, ("moves",), config.columns), _BATCH_GAMES)
-    return regrouped((_games(chunk, config) for chunk in chunks), _BATCH_GAMES)
+    layout = Layout(
+        GAME_COLUMNS,
+        ("moves",),
+        config.columns,
+        formats=GAME_FORMATS,
+        nested=("white", "black", "players", "clock", "opening"),
+        advice={"start_fen": USE_POSITIONS},
+    )
+    return regrouped((_games(chunk, config) for chunk in read_chunks(member, layout, _BATCH_GAMES)), _BATCH_GAMES)

@@ -21,7 +21,7 @@ from chessmill.board.position import (
 
 @leaf
 def _legal_form(position: Array, move: int) -> int:
-    """The move if it is legal, with `e1h1` as the castling `e1g1`; else `NO_MOVE`."""
+    """Return the move if it is legal, and `NO_MOVE` otherwise. Castling written as `e1h1` becomes `e1g1`."""
     origin, target, promotion = unpack_move(move)
     if origin in (E1, E8) and promotion == EMPTY and kind_at(position, origin) == KING:
         if target == origin + 3:
@@ -33,9 +33,9 @@ def _legal_form(position: Array, move: int) -> int:
 
 @kernel
 def legal_lines(positions: Array, codes: Array, offsets: Array) -> Array:
-    """Play `codes[offsets[i]:offsets[i + 1]]` from each position, and return their legal forms.
+    """Play the moves `codes[offsets[i]:offsets[i + 1]]` from position `i`, and return all the checked codes.
 
-    From an illegal move to the end of its line, they are `NO_MOVE`.
+    An illegal move, and every later move of its line, becomes `NO_MOVE`.
     """
     checked = np.zeros(len(codes), np.uint16)
     position = np.empty(POSITION_SIZE, np.int64)

@@ -1,62 +1,69 @@
-"""Text in any encoding and with any line end, as blocks of whole UTF-8 lines."""
+"""Reading a text file as blocks of whole UTF-8 lines, whatever its encoding and line ends, within stated limits."""
 
-import codecs
 from collections.abc import Iterator
 
 from chessmill.errors import InputError
 from chessmill.games.batch import Rejection
+from chessmill.games.decoding import decode_text
 from chessmill.games.streams import Member
 
 _BLOCK_BYTES = 1 << 22
 _MAX_LINE_BYTES = 1 << 25
-
-
-def _as_utf8(lines: bytes) -> bytes:
-    if lines.isascii():
-        return lines
-    try:
-        lines.decode()
-    except UnicodeDecodeError:
-        if b"\n" in lines:
-            return b"\n".join(map(_as_utf8, lines.split(b"\n")))
-        return lines.removeprefix(codecs.BOM_UTF8).decode("cp1252", "replace").encode()
-    return lines.replace(codecs.BOM_UTF8, b"")
+# How many more empty rows than others a file may have. A spreadsheet can save up to 1,048,576 empty rows.
+_MAX_EMPTY_ROWS = 2_000_000
+_FILLER = b' \t\v\f,;|"'  # all that an empty row has
 
 
 def tidy(lines: bytes) -> bytes:
-    """UTF-8 with line feeds and without BOMs or NULs. A line that is not UTF-8 is taken as Windows-1252."""
+    """Convert text to UTF-8 with line feeds, and remove byte order marks and NULs."""
     if b"\r" in lines:
         lines = lines.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
-    return _as_utf8(lines.replace(b"\0", b""))
+    lines = lines.replace(b"\0", b"")
+    return lines if lines.isascii() else decode_text(lines).replace("\ufeff", "").encode()
 
 
 class TextBlocks:
-    """Iterates once over a member's lines, a few MB at a time, `tidy` and each ended by a line feed."""
+    """Iterates once over a file, a few MB at a time. Each block is `tidy` and ends with a line feed.
+
+    Attributes:
+        line: The number of the current block's first line.
+        cut: After the last block, the unfinished line of a truncated archive, which is not yielded.
+    """
 
     def __init__(self, member: Member) -> None:
         self._member = member
-        self.line = 1  # the number of the current block's first line
-        self.cut: list[Rejection] = []  # at the end: the half line of a truncated archive, which is held back
+        self._filled_lines = 0
+        self.line = 1
+        self.cut: list[Rejection] = []
 
     def __iter__(self) -> Iterator[bytes]:
-        name, rest = self._member.name, b""
+        name = self._member.name
+        rest = b""
         while data := self._member.stream.read(_BLOCK_BYTES):
             text = rest + data
-            # A carriage return at the very end may be half of a line end.
+            # A carriage return at the very end may be the first half of a Windows line end.
             end = max(text.rfind(b"\n"), text.rfind(b"\r", 0, -1)) + 1
             rest = text[end:]
             if len(rest) > _MAX_LINE_BYTES:
-                raise InputError(f"{name} has a line of over {_MAX_LINE_BYTES >> 20} MB, so it is no table")
+                raise InputError(f"{name} has a line of over {_MAX_LINE_BYTES >> 20} MB; save it with one row per line")
             if block := tidy(text[:end]):
+                next_line = self.line + block.count(b"\n")
+                self._limit_empty_rows(block, next_line - 1)
                 yield block
-                self.line += block.count(b"\n")
+                self.line = next_line
         if rest and self._member.cuts:
             self.cut.append(Rejection(name, self.line, "truncated", "the archive ends within this line"))
         elif rest:
             yield tidy(rest.removesuffix(b"\r")) + b"\n"
 
+    def _limit_empty_rows(self, block: bytes, lines: int) -> None:
+        """Refuse a file that is nearly all empty rows, as a tiny archive can be. `lines` counts this block's too."""
+        self._filled_lines += len(block.translate(None, _FILLER).split())
+        if lines - 2 * self._filled_lines > _MAX_EMPTY_ROWS:
+            raise InputError(f"{self._member.name} has over {_MAX_EMPTY_ROWS:,} empty rows; remove them")
+
 
 def excerpt(text: object, limit: int = 100) -> str:
-    """A user's value, quoted and cut to fit in a one-line message."""
+    """Quote a user's value, and shorten it to fit in a one-line message."""
     shown = str(text)
     return repr(shown if len(shown) <= limit else shown[: limit - 3] + "...")

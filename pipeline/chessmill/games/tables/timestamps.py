@@ -1,4 +1,4 @@
-"""Dates that a table gives as numbers: Unix time in seconds to nanoseconds, a spreadsheet's day count, or digits."""
+"""Dates that a table gives as numbers: Unix time, a spreadsheet's count of days, or digits such as 202401311200."""
 
 import datetime
 import math
@@ -14,7 +14,7 @@ _SPREADSHEET_DAYS = re.compile(r"[1-7]\d{4}([.,]\d+)?")  # 1927 to 2119; a bare 
 # YYYYMMDDHHMM and perhaps SS. As Unix time, twelve such digits would be in 1976, and fourteen after 2500.
 _COMPACT = re.compile(r"((?:19|20)\d\d)(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])([01]\d|2[0-3])([0-5]\d)([0-5]\d)?")
 _SPREADSHEET_DAY_OF_UNIX_EPOCH = 25_569
-_SPREADSHEET_STEP = 10_000  # seconds; what is left of Unix time in a spreadsheet's six digits
+_SPREADSHEET_STEP = 10_000  # seconds; the precision of Unix time once a spreadsheet has cut it to six digits
 
 
 def _moment(seconds: float) -> datetime.datetime:
@@ -22,7 +22,7 @@ def _moment(seconds: float) -> datetime.datetime:
 
 
 def _known_part(seconds: float, step: float) -> str:
-    """What a time that was rounded to `step` seconds still says."""
+    """Return as much of the date and time as is certain, given that it was rounded to `step` seconds."""
     if step <= 1:
         return str(_moment(seconds))
     earliest, latest = (_moment(seconds + side * step / 2).isoformat() for side in (-1, 1))
@@ -31,7 +31,13 @@ def _known_part(seconds: float, step: float) -> str:
 
 
 def spelled_out(text: str) -> str:
-    """A numeric date as `YYYY-MM-DD HH:MM:SS`, or as much of that as it tells. Other text is unchanged."""
+    """Write a numeric date as `YYYY-MM-DD HH:MM:SS`, or as much of that as is certain. Other text is unchanged.
+
+    Unix time may be in seconds, milliseconds, microseconds or nanoseconds.
+
+    >>> spelled_out("1504210001"), spelled_out("1.50421E+12")
+    ('2017-08-31 20:06:41', '2017-08-31')
+    """
     if compact := _COMPACT.fullmatch(text):
         return "{}-{}-{} {}:{}:{}".format(*compact.groups("00"))
     if _SPREADSHEET_DAYS.fullmatch(text):
