@@ -159,7 +159,8 @@ def _games(chunk: Chunk, config: IngestConfig) -> Batch:
     raw = _raw_columns(chunk, sections, known)
     replay = replay_spans(original, text, sections.stops, bounds[1:], raw["start_fen"], raw["result"])
     columns, ambiguous = tags.normalise(raw, config.date_order)
-    columns["speed"] = pc.coalesce(columns["speed"], named_speeds(raw["speed"]))
+    by_time_control = tags.speeds_by_clocks(columns["time_control"], replay.columns["clocks"])
+    columns["speed"] = pc.coalesce(by_time_control, named_speeds(raw["speed"]))
     variants = tags.are_variants(raw["variant"])
     empty = pc.and_(pc.equal(replay.columns["moves"].value_lengths(), 0), raw["result"].is_null())
 
