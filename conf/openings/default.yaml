@@ -1,16 +1,17 @@
-# The study of the ingested games, in data/openings/report.html. No other stage depends on it.
-names: null  # a table of openings' names and moves, to use in place of the games' own names
+# The openings study of the ingested games, written to data/openings/report.html. No other stage depends on it.
+# An arm is one of the choices that it compares, and a pull is one simulated game with an arm.
+names: null  # a table of opening names and their moves, used instead of the games' Opening tags
 arms: auto  # openings, families or moves; auto is openings if most games have a name and there is no line
-line: ""  # the arms take only games that start so: 'openings.line=1. e4 c5'
-colour: auto  # whose rewards count: white or black; auto is White for names, the mover for moves
-min_elo: null  # of both players
+line: ""  # compare only games that start with these moves: 'openings.line=1. e4 c5'
+colour: auto  # whose results count: white or black; auto is the side to move for moves, else White
+min_elo: null  # applies to both players
 max_elo: null
-max_elo_gap: null  # between the two players
+max_elo_gap: null  # the largest rating difference between the two players
 keep_duplicates: false
-min_games: 10  # for an arm to take part
+min_games: 10  # an arm with fewer games is left out
 pulls: 10_000
 runs: 10
-test_periods: [300, 2000]  # of A/B testing
+test_periods: [300, 2000]  # how many pulls A/B testing explores for; one simulation each
 epsilons: [0.1, 0.02]
 seed: 0
-figures: true  # without them, the report has only its tables
+figures: true  # if false, the report has only tables

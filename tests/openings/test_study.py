@@ -35,7 +35,7 @@ def ranked(report):
 
 
 def test_counts_equal_python_chesss_however_the_games_are_shared_out(tmp_path, monkeypatch):
-    monkeypatch.setattr(tally, "_PARTS_A_TASK", 2)
+    monkeypatch.setattr(tally, "_SHARDS_PER_TASK", 2)
     boards = [random_game(seed, 12) for seed in range(90)]
     results = random.Random(0).choices(["1-0", "1/2-1/2", "0-1"], k=len(boards))
     report = report_of(tmp_path, list(map(game_row, boards, results)))

@@ -37,32 +37,39 @@ def _summary(report: dict[str, Any]) -> Iterator[str]:
         yield "  {shrunk_score:6.1%} ({low:.1%} to {high:.1%})  {name}, {games:,} games".format(**row)
     for method, found in report["held_out"].items():
         scores = "{in_sample_score:.1%} there, and {held_out_score:.1%} in the other half".format(**found)
-        yield f"The best of half the games by {method} score make {scores}."
+        yield f"The best by {method} score in half of the games score {scores}."
 
 
 def openings(
-    paths: Annotated[list[str], typer.Argument(help="Whatever `chessmill ingest` reads, or a folder that it wrote.")],
+    paths: Annotated[list[str], typer.Argument(help="Files that `chessmill ingest` reads, or its output folder.")],
     out: Annotated[Path, typer.Option(help="The folder for report.html, report.json and the figures.")],
     names: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="A table of names and moves, in place of the games' own names.")
+        Path | None, typer.Option(metavar="FILE", help="A table of opening names and moves, to name the games by.")
     ] = None,
     arms: Annotated[
-        str, typer.Option(help="openings, families or moves. auto is openings if there are names and no --line.")
+        str, typer.Option(help="What to compare: openings, families or moves. auto decides from the games and --line.")
     ] = _USUAL.arms,
     line: Annotated[str, typer.Option(help="Compare what follows these moves, such as '1. e4 c5'.")] = "",
     colour: Annotated[
-        str, typer.Option("--colour", "--color", help="white or black. auto is White for names, the mover for moves.")
+        str,
+        typer.Option(
+            "--colour", "--color", help="Whose results count. auto is the side to move for moves, else White."
+        ),
     ] = _USUAL.colour,
-    min_elo: Annotated[int | None, typer.Option(min=0, help="Of both players.")] = None,
-    max_elo: Annotated[int | None, typer.Option(min=0, help="Of both players.")] = None,
-    max_elo_gap: Annotated[int | None, typer.Option(min=0, help="Between the two players.")] = None,
+    min_elo: Annotated[int | None, typer.Option(min=0, help="The lowest rating allowed for either player.")] = None,
+    max_elo: Annotated[int | None, typer.Option(min=0, help="The highest rating allowed for either player.")] = None,
+    max_elo_gap: Annotated[int | None, typer.Option(min=0, help="The largest rating difference allowed.")] = None,
     keep_duplicates: Annotated[bool, typer.Option("--keep-duplicates", help="Count repeated games too.")] = False,
-    min_games: Annotated[int, typer.Option(min=1, help="The games that an arm needs.")] = _USUAL.min_games,
-    pulls: Annotated[int, typer.Option(min=1, help="Of each run.")] = _USUAL.pulls,
-    runs: Annotated[int, typer.Option(min=1, help="Of each algorithm.")] = _USUAL.runs,
-    test_period: Annotated[list[int], typer.Option(min=1, help="Of A/B testing. Repeatable.")] = _USUAL.test_periods,
-    epsilon: Annotated[list[float], typer.Option(help="Of epsilon-greedy. Repeatable.")] = _USUAL.epsilons,
-    seed: Annotated[int, typer.Option(min=0, help="Of the runs and the held-out halves.")] = _USUAL.seed,
+    min_games: Annotated[int, typer.Option(min=1, help="Leave out rarer openings or moves.")] = _USUAL.min_games,
+    pulls: Annotated[int, typer.Option(min=1, help="Simulated games per bandit run.")] = _USUAL.pulls,
+    runs: Annotated[int, typer.Option(min=1, help="Runs per bandit algorithm.")] = _USUAL.runs,
+    test_period: Annotated[
+        list[int], typer.Option(min=1, help="The pulls that A/B testing explores for. Repeatable.")
+    ] = _USUAL.test_periods,
+    epsilon: Annotated[
+        list[float], typer.Option(help="How often epsilon-greedy explores. Repeatable.")
+    ] = _USUAL.epsilons,
+    seed: Annotated[int, typer.Option(min=0, help="The seed of the bandit runs and held-out splits.")] = _USUAL.seed,
     max_games: MaxGames = None,
     allow_truncated: AllowTruncated = False,
     date_order: DateOrder = None,

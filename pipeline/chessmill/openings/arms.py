@@ -1,4 +1,7 @@
-"""The choices that a study compares: named openings, their families, or the moves after a line."""
+"""Group the counted games into arms, the choices that the openings study compares.
+
+An arm is a named opening, a family of openings such as the Sicilian Defense, or one move after a given line.
+"""
 
 import re
 from collections.abc import Iterable
@@ -15,13 +18,13 @@ from chessmill.openings.tally import FOLDS, NO_GAMES, Record, Tally
 
 @dataclass(frozen=True)
 class Arms:
-    """Every arm, however few its games, commonest first. Results are those of `colour`."""
+    """All arms, including rare ones, with the most played first. Results are from the side of `colour`."""
 
     kind: str  # openings, families or moves
     colour: str
     labels: list[str]
-    folds: Array  # wins, draws and losses, as [arms, folds, 3]
-    edges: list[int | None]  # the mean lead in rating over the opponent
+    folds: Array  # the wins, draws and losses in each fold of the games, of shape [arms, folds, 3]
+    edges: list[int | None]  # for each arm, how far `colour` was rated above the opponent on average
 
     @property
     def outcomes(self) -> Array:
@@ -33,7 +36,7 @@ def san(board: chess.Board, code: int) -> str:
 
 
 def grouped(records: Iterable[tuple[str, Record]]) -> dict[str, Record]:
-    """The sum of each label's records, commonest first."""
+    """Add up the records that share a label, and sort the labels by their number of games, largest first."""
     sums: dict[str, Record] = {}
     for label, record in records:
         sums[label] = sums.get(label, NO_GAMES) + record
@@ -46,7 +49,9 @@ def _family(name: str) -> str:
 
 
 def choose_arms(tally: Tally, config: OpeningsConfig) -> Arms:
-    board, kind = config.board(), config.arms
+    """Build the kind of arms that `config` asks for, resolving its `auto` settings."""
+    board = config.board()
+    kind = config.arms
     named = {name: record for name, record in tally.openings.items() if name is not None}
     if kind == "auto":
         mostly_named = sum(record.games for record in named.values()) > tally.openings.get(None, NO_GAMES).games

@@ -1,4 +1,8 @@
-"""A/B testing, epsilon-greedy and Thompson sampling. All the runs of one algorithm advance together."""
+"""Simulate three multi-armed bandit algorithms: A/B testing, epsilon-greedy and Thompson sampling.
+
+Each algorithm repeatedly picks (pulls) an arm and receives the result of one of that arm's games as its reward.
+Several independent runs are simulated together, as the rows of NumPy arrays.
+"""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -13,13 +17,14 @@ REWARDS = np.array([1.0, 0.0, -1.0])  # for a win, a draw and a loss
 
 
 class Experience:
-    """What each run has seen of each arm, as [runs, arms]."""
+    """The rewards that each run has received from each arm so far."""
 
     def __init__(self, runs: int, arms: int, generator: Generator) -> None:
-        self.runs, self.arms = np.arange(runs), arms
-        self.points = np.zeros((2, runs, arms))  # won and conceded; a draw is half of each
+        self.runs = np.arange(runs)
+        self.arms = arms
+        self.points = np.zeros((2, runs, arms))  # the points won and the points conceded; a draw adds half to each
         self._lots = generator.random((runs, arms)) * 1e-12  # to break ties
-        self.means = self._lots.copy()  # of the rewards; an arm that was never pulled counts as even
+        self.means = self._lots.copy()  # the mean reward, of shape [runs, arms]; 0 for an arm never pulled
 
     def learn(self, arms: Array, rewards: Array) -> None:
         won = self.points[0, self.runs, arms] + (1 + rewards) / 2
@@ -28,12 +33,12 @@ class Experience:
         self.means[self.runs, arms] = (won - conceded) / (won + conceded) + self._lots[self.runs, arms]
 
 
-# Yields an arm for each run, without end. The experience is brought up to date between two choices.
+# An endless generator that yields one arm per run. The caller updates the `Experience` after each choice.
 Algorithm: TypeAlias = Callable[[Experience, Generator], Iterator[Array]]
 
 
 def ab_testing(period: int) -> Algorithm:
-    """Pull the arms in turn, in a random order, for `period` pulls; and then the best of those for ever."""
+    """Cycle through the arms in a random order for `period` pulls, and then always pull the one that did best."""
 
     def choose(seen: Experience, generator: Generator) -> Iterator[Array]:
         order = generator.random(seen.means.shape).argsort(axis=1)
@@ -46,7 +51,7 @@ def ab_testing(period: int) -> Algorithm:
 
 
 def epsilon_greedy(epsilon: float) -> Algorithm:
-    """Pull a random arm with the chance `epsilon`, and else the best so far."""
+    """Pull a random arm with probability `epsilon`, and otherwise the best arm so far."""
 
     def choose(seen: Experience, generator: Generator) -> Iterator[Array]:
         while True:
@@ -64,7 +69,7 @@ def thompson(seen: Experience, generator: Generator) -> Iterator[Array]:
 
 
 def algorithms(test_periods: Sequence[int], epsilons: Sequence[float]) -> dict[str, tuple[str, Algorithm]]:
-    """Each algorithm and its title, by its key in reports."""
+    """The title and the function of each algorithm to simulate, keyed by its name in the report."""
     return {
         **{f"ab_{period}": (f"A/B testing, {period:,} test pulls", ab_testing(period)) for period in test_periods},
         **{f"epsilon_{epsilon:g}": (f"Epsilon-greedy, {epsilon:g}", epsilon_greedy(epsilon)) for epsilon in epsilons},
@@ -74,11 +79,11 @@ def algorithms(test_periods: Sequence[int], epsilons: Sequence[float]) -> dict[s
 
 @dataclass(frozen=True)
 class History:
-    """The runs of one algorithm, each array as [runs, pulls]."""
+    """What happened at each pull of one algorithm's runs. Each array has the shape [runs, pulls]."""
 
     arms: Array
     wins: Array
-    regret: Array  # so far: the best arm's mean reward less that of the arm pulled, summed
+    regret: Array  # the running sum of the best arm's mean reward minus the pulled arm's
 
     @property
     def win_rate(self) -> Array:
@@ -87,12 +92,15 @@ class History:
 
 
 def simulate(algorithm: Algorithm, outcomes: Array, pulls: int, runs: int, seed: int) -> History:
-    """Play arms whose wins, draws and losses are in the proportions `outcomes`, as [arms, 3].
+    """Run an algorithm `runs` times, for `pulls` pulls each.
 
-    With counts of games for `outcomes`, a pull replays one of that arm's games at random.
+    `outcomes` has the shape [arms, 3], and holds each arm's wins, draws and losses as counts or proportions. With
+    counts, a pull amounts to replaying one of that arm's games at random.
     """
-    generator, chances = np.random.default_rng(seed), outcomes / outcomes.sum(axis=1, keepdims=True)
-    luck, bounds = generator.random((pulls, runs, 1)), chances.cumsum(axis=1)[:, :2]
+    generator = np.random.default_rng(seed)
+    chances = outcomes / outcomes.sum(axis=1, keepdims=True)
+    luck = generator.random((pulls, runs, 1))
+    bounds = chances.cumsum(axis=1)[:, :2]  # luck below the first is a win, and below the second a draw
     seen = Experience(runs, len(chances), generator)
     arms, wins = np.empty((runs, pulls), np.int64), np.empty((runs, pulls), bool)
     for pull, chosen in zip(range(pulls), algorithm(seen, generator), strict=False):

@@ -12,23 +12,29 @@ if TYPE_CHECKING:
 
 @dataclass
 class OpeningsConfig:
-    """The defaults are those of the bandit paper, but for `min_games` and `keep_duplicates`."""
+    """What the study compares, and how. An arm is one of the choices compared, and a pull tries an arm once.
 
-    names: str | None = None  # a table of openings' names and moves, to use in place of the games' own names
+    Except for `min_games` and `keep_duplicates`, the defaults follow the paper "Finding the best opening in chess
+    with multi-armed bandit algorithm".
+    """
+
+    names: str | None = None  # a table of opening names and their moves, used instead of the games' Opening tags
     arms: str = "auto"  # openings, families or moves; auto is openings if most games have a name and there is no line
-    line: str = ""  # the arms take only games that start so: 1. e4 c5
-    colour: str = "auto"  # whose rewards count: white or black; auto is White for names, the mover for moves
-    min_elo: int | None = None  # of both players
+    line: str = ""  # compare only games that start with these moves, such as 1. e4 c5
+    colour: str = "auto"  # whose results count: white or black; auto is the side to move for moves, else White
+    min_elo: int | None = None  # applies to both players
     max_elo: int | None = None
-    max_elo_gap: int | None = None  # between the two players
+    max_elo_gap: int | None = None  # the largest rating difference between the two players
     keep_duplicates: bool = False
-    min_games: int = 10  # for an arm to take part
+    min_games: int = 10  # an arm with fewer games is left out
     pulls: int = 10_000
     runs: int = 10
-    test_periods: list[int] = field(default_factory=lambda: [300, 2000])  # of A/B testing
+    test_periods: list[int] = field(
+        default_factory=lambda: [300, 2000]
+    )  # how many pulls A/B testing explores for; one simulation each
     epsilons: list[float] = field(default_factory=lambda: [0.1, 0.02])
     seed: int = 0
-    figures: bool = True  # without them, the report has only its tables
+    figures: bool = True  # if false, the report has only tables
 
     def __post_init__(self) -> None:
         require_choice("openings.arms", self.arms, ("auto", "openings", "families", "moves"))
@@ -43,7 +49,7 @@ class OpeningsConfig:
             self.board()
 
     def board(self) -> "chess.Board":
-        """The position after `line`, with its moves."""
+        """The board after the moves of `line`. Raises `ConfigError` if one of them is not legal."""
         import chess
 
         board = chess.Board()

@@ -1,6 +1,8 @@
-"""What arms are really worth: shrinkage, intervals, and a test on held-out games.
+"""Estimate the true score of each opening (arm), allowing for luck in small samples.
 
-A score is the share of the points: 1 for a win and a half for a draw. Outcomes are counts of wins, draws and losses.
+Picking the best of many raw scores overrates the winners. `shrink` corrects for that with a model, and `hold_out`
+measures it on games that played no part in the choice. A score is the share of the points: 1 for a win and a half
+for a draw. "Outcomes" are counts of wins, draws and losses, in an array's last axis.
 """
 
 import math
@@ -13,9 +15,9 @@ from chessmill.board.jit import Array
 
 BEST = 10  # how many arms are recommended
 _POINTS = np.array([1.0, 0.5, 0.0])
-_REACH = NormalDist().inv_cdf(0.975)  # of a 95% interval, in standard deviations
-_SPREADS = np.linspace(0.002, 0.7, 120) ** 2  # the standard deviations that arms' true scores may have
-_SPREAD_SCALE = 0.15  # of the half-normal prior on those
+_REACH = NormalDist().inv_cdf(0.975)  # half the width of a 95% interval, in standard deviations
+_SPREADS = np.linspace(0.002, 0.7, 120) ** 2  # candidate standard deviations of the arms' true scores
+_SPREAD_SCALE = 0.15  # the scale of the half-normal prior on that standard deviation
 
 
 def scores(outcomes: Array) -> Array:
@@ -23,7 +25,7 @@ def scores(outcomes: Array) -> Array:
 
 
 def _game_variance(outcomes: Array) -> float:
-    """Of one game's points about its arm's score, pooled. A won and a lost game are added, to keep it above 0."""
+    """The variance of one game's points, pooled over arms. One win and one loss are added to keep it above 0."""
     squares = (outcomes * (_POINTS - scores(outcomes)[:, None]) ** 2).sum()
     return float((squares + 0.5) / (outcomes.sum() - len(outcomes) + 2))
 
@@ -38,12 +40,13 @@ class Shrunk:
 
 
 def shrink(outcomes: Array) -> Shrunk:
-    """Pull each arm's score towards the mean of all, the more so the fewer its games. `outcomes` is [arms, 3].
+    """Move each arm's score towards the overall mean, most for arms with few games. `outcomes` is [arms, 3].
 
-    True scores are taken to be normal, with a mean and a spread that are learned from the arms. The uncertainty
-    of both is in the intervals (the hierarchical normal model, summed over a grid of spreads).
+    This is the hierarchical normal model: true scores are normal, with a mean and standard deviation estimated from
+    all arms. The posterior is summed over a grid of standard deviations, so the intervals include their uncertainty.
     """
-    seen, noise = scores(outcomes), _game_variance(outcomes) / outcomes.sum(axis=1)
+    seen = scores(outcomes)
+    noise = _game_variance(outcomes) / outcomes.sum(axis=1)  # the sampling variance of each raw score
     precisions = 1 / (noise + _SPREADS[:, None] ** 2)  # [spreads, arms]
     total = precisions.sum(axis=1, keepdims=True)
     centres = (precisions * seen).sum(axis=1, keepdims=True) / total
@@ -51,20 +54,21 @@ def shrink(outcomes: Array) -> Shrunk:
     log_posterior = (fit - (_SPREADS / _SPREAD_SCALE) ** 2) / 2
     weights = np.exp(log_posterior - log_posterior.max()) * np.gradient(_SPREADS)
     pull = noise * precisions
-    means, variances = seen + pull * (centres - seen), (1 - pull) * noise + pull**2 / total
+    means = seen + pull * (centres - seen)
+    variances = (1 - pull) * noise + pull**2 / total
     score = np.average(means, axis=0, weights=weights)
     reach = _REACH * np.sqrt(np.average(variances + (means - score) ** 2, axis=0, weights=weights))
     return Shrunk(score, np.clip(score - reach, 0, 1), np.clip(score + reach, 0, 1))
 
 
 def best_first(values: Array, outcomes: Array) -> Array:
-    """The arms in falling order of `values`. Of two equals, that with more games is first."""
+    """The arms' indices, highest of `values` first. A tie goes to the arm with more games."""
     return np.lexsort((-outcomes.sum(axis=1), -values))
 
 
 @dataclass(frozen=True)
 class Trial:
-    """The best arms of one half of the games, and their outcomes in both halves, as [arms, 3]."""
+    """The arms that did best in one half of the games, with their outcomes in that half and in the other."""
 
     arms: Array
     expected: Array  # the scores that they were ranked by
@@ -72,7 +76,7 @@ class Trial:
     held_out: Array
 
     def summary(self) -> dict[str, float]:
-        """With the arms' games pooled."""
+        """The results of all the chosen arms together, in sample and held out."""
         ours, others = self.in_sample.sum(axis=0), self.held_out.sum(axis=0)
         score, reach = float(scores(others)), _REACH * math.sqrt(_game_variance(others[None]) / others.sum())
         return {
@@ -89,10 +93,18 @@ class Trial:
 
 
 def hold_out(outcomes: Array, min_games: int, seed: int, halvings: int = 50) -> dict[str, list[Trial]]:
-    """Pick the best arms of half the folds by `raw` and by `shrunk` score, for each of some random halves.
+    """Split the games in half at random, pick the best arms in one half, and score them in the other.
 
-    `outcomes` is [arms, folds, 3]. An arm needs `min_games` in the half that chooses, and the best are ten arms,
-    or a quarter of them if that is fewer. Halves with nothing to choose or to test on are left out.
+    The best arms are the top ten, or the top quarter if that is fewer.
+
+    Args:
+        outcomes: Counts of shape [arms, folds, 3]. Each half is made of whole folds.
+        min_games: The games that an arm needs in the half that picks.
+        seed: The seed of the splits.
+        halvings: How many splits to try. One that leaves nothing to pick or to test on is skipped.
+
+    Returns:
+        The trials for picking by `raw` score and by `shrunk` score.
     """
     generator, folds = np.random.default_rng(seed), outcomes.shape[1]
     trials: dict[str, list[Trial]] = {}

@@ -1,4 +1,7 @@
-"""The report's figures. Names are never read as Matplotlib's mathtext."""
+"""Draw the figures of the openings report with Matplotlib.
+
+Opening names come from users' files, so Matplotlib's math syntax is turned off.
+"""
 
 import io
 import warnings
@@ -44,8 +47,11 @@ _STYLE: dict[str, Any] = {
     "legend.frameon": False,
     "figure.constrained_layout.use": True,
 }
-_WIDTH, _DPI = 10.0, 130
-_MOST_POINTS, _MOST_BARS, _MOST_LETTERS = 400, 6, 70
+_WIDTH = 10.0  # in inches
+_DPI = 130
+_MOST_POINTS = 400  # per curve
+_MOST_BARS = 6
+_MOST_LETTERS = 70  # per label
 _COUNT = "{x:,.0f}"
 
 
@@ -95,7 +101,7 @@ def _destinations(study: Study) -> Figure:
 
 
 def _by_pulls(axes: Axes, study: Study) -> Array:
-    """Lay out an axis of pulls, and return the pulls to draw, from 0."""
+    """Set up an x axis that counts pulls, and return the indices of the pulls to plot."""
     pulls = study.report["settings"]["pulls"]
     axes.set(xlabel="Pulls", xlim=(0, pulls))
     axes.xaxis.set(
@@ -146,7 +152,7 @@ def _thompson(study: Study) -> Figure:
 
 
 def _by_score(axes: Axes, study: Study, title: str, names: list[str]) -> None:
-    """Lay out a row for each arm, against an axis of scores."""
+    """Set up a chart with one row per arm and the score on the x axis."""
     axes.axvline(study.report["overall"]["score"], color=_QUIET, linestyle="--", linewidth=1, label="All games")
     axes.set_yticks(range(len(names)), [_label(name) for name in names])
     axes.set(title=title, ylim=(len(names) - 0.5, -0.5))
@@ -182,7 +188,7 @@ def _held_out(study: Study) -> Figure:
     return figure
 
 
-# Each figure, and the part of the report that it needs.
+# Each figure's drawing function, and the key of the report that must be non-empty for it to be drawn.
 _FIGURES: dict[str, tuple[Callable[[Study], Figure], str]] = {
     "first_moves": (_first_moves, "games"),
     "destinations": (_destinations, "games"),
@@ -197,7 +203,7 @@ def draw_figures(study: Study) -> dict[str, bytes]:
     """The PNG of each figure that the study has the data for."""
     pictures = {name: io.BytesIO() for name, (_, needs) in _FIGURES.items() if study.report[needs]}
     with matplotlib.style.context(["default", _STYLE]), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing")  # the page's tables have such a name in full
+        warnings.filterwarnings("ignore", "Glyph .* missing")  # the page's tables still show the name in full
         for name, picture in pictures.items():
             _FIGURES[name][0](study).savefig(picture, format="png", dpi=_DPI, metadata={"Software": None})
     return {name: picture.getvalue() for name, picture in pictures.items()}

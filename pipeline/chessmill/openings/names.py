@@ -1,4 +1,7 @@
-"""Naming games' openings from a table, such as lichess-org/chess-openings."""
+"""Name each game's opening from a table of openings, such as lichess-org/chess-openings.
+
+Games are matched by position and not by move order, so transpositions get the right name.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -34,18 +37,20 @@ def _hash_lines(start: Array, moves: Array, offsets: Array, plies: int) -> Array
 
 
 def _positions(lines: pa.Array | pa.ChunkedArray, plies: int) -> Array:
-    """The hash of the position after each of the first moves, as [lines, plies]; 0 past a line's end."""
+    """Hash the position after each of the first `plies` moves. The shape is [lines, plies], padded with 0."""
     return _hash_lines(START, *list_buffers(lines), plies)
 
 
 @dataclass(frozen=True)
 class NameTable:
+    """The positions that have an opening name."""
+
     positions: Array  # their hashes, ascending
     names: list[str]  # in the same order
-    plies: int  # of the longest line
+    plies: int  # the length of the longest opening
 
     def name(self, games: pa.Array | pa.ChunkedArray) -> pa.Array:
-        """For each list of moves, the name of the last named position that it reaches, by any order of moves."""
+        """For each game's list of moves, the name of the last named position that it reaches, or null."""
         reached = _positions(games, self.plies)[:, ::-1]
         places = np.searchsorted(self.positions, reached) % len(self.positions)
         named = self.positions[places] == reached
@@ -54,26 +59,27 @@ class NameTable:
 
 
 def _rows(chunk: Chunk) -> Iterator[tuple[int, str, int]]:
-    """Each opening's last position, name and plies."""
-    faults = {rejection.line: rejection.detail for rejection in chunk.rejected}
+    """For each opening in a chunk of the table, the hash of its last position, its name and its length."""
+    errors = {rejection.line: rejection.detail for rejection in chunk.rejected}
     names, nothing = texts(chunk.column("name")).to_pylist(), pa.nulls(len(chunk.lines), pa.string())
     replay = replay_movetexts(texts(chunk.column("moves")), nothing, nothing)
     lengths = replay.columns["moves"].value_lengths().to_pylist()
     for row, line in enumerate(chunk.lines.tolist()):
         if row in replay.problems:
-            faults[line] = replay.problems[row][1]
+            errors[line] = replay.problems[row][1]
         elif not names[row] or not lengths[row]:
-            faults[line] = "an opening needs a name and moves"
-    if faults:
-        raise InputError(f"{chunk.file}, line {min(faults)}: {faults[min(faults)]}; correct or delete that row")
+            errors[line] = "an opening needs a name and moves"
+    if errors:
+        raise InputError(f"{chunk.file}, line {min(errors)}: {errors[min(errors)]}; correct or delete that row")
     hashes = _positions(replay.columns["moves"], max(lengths, default=0))
     return ((int(hashes[row, plies - 1]), names[row], plies) for row, plies in enumerate(lengths))
 
 
 def read_names(path: Path) -> NameTable:
-    """A table with a `name` and a `pgn` or `moves` column. Of two names for one position, the first counts.
+    """Read a table with a `name` column and a `pgn` or `moves` column. If a position has two names, the first is used.
 
-    Raises `InputError` for a bad row, naming its line.
+    Raises:
+        InputError: The file is missing or empty, or has a bad row.
     """
     if not path.is_file():
         raise InputError(f"the table of openings' names, {path}, is not a file")

@@ -1,4 +1,4 @@
-"""A study as files: `report.json`, a page that needs nothing else, and its figures."""
+"""Write an openings study to a folder: `report.json`, a self-contained `report.html`, and the figures as PNG."""
 
 import base64
 from contextlib import suppress
@@ -39,14 +39,14 @@ def _page(report: dict[str, Any], figures: dict[str, bytes]) -> str:
 
 
 def write_report(study: Study, out: Path) -> None:
-    """Replace the report in `out`, and touch nothing else there."""
+    """Write the report to `out`, replacing an earlier one. Other files in that folder are left alone."""
     require_replaceable(out)
     figures = {}
     if study.report["settings"]["figures"] and study.report["games"]:
         from chessmill.openings.figures import draw_figures
 
         figures = draw_figures(study)
-    write_json(out / REPORT, study.report)  # first, as it marks the other files as ours
+    write_json(out / REPORT, study.report)  # first, because `require_replaceable` recognises a report by this file
     write_text(out / PAGE, _page(study.report, figures))
     for name in _FIGURES:
         if name not in figures:

@@ -1,4 +1,7 @@
-"""From the counts of games to everything that the report says."""
+"""Analyse the counted games: summary statistics, bandit simulations, a ranking and a held-out test.
+
+The result is the content of `report.json`, which docs/how-to/openings.md describes.
+"""
 
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass, field
@@ -20,11 +23,12 @@ FORMAT_VERSION = 1
 
 @dataclass(frozen=True)
 class Study:
+    """The report, and the extra data that its figures need."""
+
     report: dict[str, Any]  # what `report.json` holds
     histories: dict[str, History] = field(default_factory=dict)  # by algorithm
-    best_seen: dict[str, int] = field(
-        default_factory=dict
-    )  # the arms of the highest mean reward, as histories have them
+    # The arms with the highest raw scores: each one's label, and its index in `History.arms`.
+    best_seen: dict[str, int] = field(default_factory=dict)
 
 
 def _statistics(tally: Tally) -> dict[str, Any]:
@@ -90,7 +94,7 @@ def _ranking(arms: Arms, playing: Array) -> list[dict[str, Any]]:
 
 
 def _held_out(trials: list[Trial], labels: list[str]) -> dict[str, Any]:
-    """The mean over the halvings, and the picks of the first."""
+    """Average the held-out trials, and list the arms that the first trial picked."""
     summaries, first = [trial.summary() for trial in trials], trials[0]
     picks = [
         {"name": labels[arm], "expected_score": float(score), "in_sample": _result(ours), "held_out": _result(others)}
@@ -114,7 +118,7 @@ def _bandit(title: str, history: History, labels: list[str]) -> dict[str, Any]:
 
 
 def study_openings(tally: Tally, config: OpeningsConfig) -> Study:
-    """Where there are too few games for a part of the study, that part is empty, and `notes` says why."""
+    """Run the whole study. A section with too few games is left empty, and the report's `notes` say why."""
     arms, board = choose_arms(tally, config), config.board()
     playing = np.flatnonzero(arms.outcomes.sum(axis=1) >= config.min_games)
     outcomes, labels = arms.outcomes[playing], [arms.labels[arm] for arm in playing]

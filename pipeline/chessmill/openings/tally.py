@@ -1,4 +1,7 @@
-"""Cleaning and counting games, a part at a time. Only counts are kept, so memory does not grow with the games."""
+"""The first step of the openings study: filter the games table, and count the results of each opening.
+
+Shards are read one at a time and only counts are kept, so memory does not grow with the number of games.
+"""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -22,11 +25,12 @@ from chessmill.storage.manifest import Manifest, Part
 from chessmill.storage.parquet import read_part
 from chessmill.storage.spill import rows_of_part, scan, spill_folder
 
-FOLDS = 16  # games are dealt into these by `game_id`, so that a game's copies are never on both sides of a split
-MIN_PLIES = 3  # the paper's cleaning
+# Games are assigned to folds by `game_id`, so that copies of a game are never on both sides of a held-out split.
+FOLDS = 16
+MIN_PLIES = 3  # shorter games are dropped, as in the paper that the study reproduces
 _OUTCOMES = pa.array(["1-0", "1/2-1/2", "0-1"])
 _COLUMNS = ("game_id", "white_elo", "black_elo", "result", "start_fen", "moves", "opening")
-_PARTS_A_TASK = 20
+_SHARDS_PER_TASK = 20
 
 
 @dataclass(frozen=True)
@@ -34,8 +38,8 @@ class Record:
     """The results of some games."""
 
     outcomes: Array  # White's wins, the draws and Black's wins, as [FOLDS, 3]
-    rated: int = 0  # games with both ratings
-    edge: int = 0  # White's rating less Black's, summed over those
+    rated: int = 0  # how many of the games have both ratings
+    edge: int = 0  # White's rating minus Black's, summed over those games
 
     def __add__(self, other: "Record") -> "Record":
         return Record(self.outcomes + other.outcomes, self.rated + other.rated, self.edge + other.edge)
@@ -50,10 +54,13 @@ NO_GAMES = Record(np.zeros((FOLDS, 3), np.int64))
 
 @dataclass
 class Tally:
+    """Everything that the study counts."""
+
     dropped: Counter[str] = field(default_factory=Counter)
-    destinations: Array = field(default_factory=lambda: np.zeros(64, np.int64))  # moves to each square
-    starts: dict[int, Record] = field(default_factory=dict)  # by the first move's code << 16 | the second's
-    # Of the games that follow the line; the key None has those that end there, or have no name.
+    destinations: Array = field(default_factory=lambda: np.zeros(64, np.int64))  # how many moves end on each square
+    starts: dict[int, Record] = field(default_factory=dict)  # keyed by `first_move << 16 | second_move`
+    # These two count only games that start with the configured line, by their next move and by their opening name.
+    # The key None holds the games that have no next move, or no name.
     next_moves: dict[int | None, Record] = field(default_factory=dict)
     openings: dict[str | None, Record] = field(default_factory=dict)
 
@@ -71,7 +78,7 @@ def _edges(games: pa.Table) -> pa.ChunkedArray:
 
 
 def _tests(games: pa.Table, config: OpeningsConfig) -> Iterator[tuple[str, pa.ChunkedArray]]:
-    """Each reason to drop a game, and which games pass. Null, for a rating that a game lacks, fails."""
+    """Yield each reason to drop a game, with a mask of the games that pass. A missing rating gives null: a fail."""
     yield "too_short", pc.greater_equal(pc.list_value_length(games["moves"]), MIN_PLIES)
     yield "unfinished", pc.is_in(games["result"], _OUTCOMES)
     yield "set_up_position", games["start_fen"].is_null()
@@ -118,7 +125,7 @@ def _count(games: pa.Table, config: OpeningsConfig, names: NameTable | None) -> 
 
 @dataclass(frozen=True)
 class _Task:
-    parts: list[tuple[int, Part]]  # with their numbers
+    parts: list[tuple[int, Part]]  # the shards, each with its index in the table
     config: OpeningsConfig
     names: NameTable | None
     repeats: Path | None  # the rows to drop as duplicates
@@ -149,12 +156,12 @@ def _list_repeats(parts: list[Part], spill: Path) -> Path:
 def tally_games(
     games: Manifest, config: OpeningsConfig, names: NameTable | None, executor: Executor, work: Path
 ) -> Tally:
-    """Count the games that pass the cleaning. Each of the others is counted once, under the first reason."""
+    """Count the games that pass the filters. Each other game is counted as dropped, under the first reason."""
     parts, tally = games.parts("games"), Tally()
     with spill_folder(work) as spill, progress("Counting openings", len(parts)) as advance:
         repeats = _list_repeats(parts, spill) if parts and not config.keep_duplicates else None
         numbered = list(enumerate(parts))
-        batches = [numbered[start : start + _PARTS_A_TASK] for start in range(0, len(parts), _PARTS_A_TASK)]
+        batches = [numbered[start : start + _SHARDS_PER_TASK] for start in range(0, len(parts), _SHARDS_PER_TASK)]
         tasks = (_Task(batch, config, names, repeats) for batch in batches)
         for batch, counted in zip(batches, executor.stream(_tally_parts, tasks), strict=True):
             tally.add(counted)
