@@ -50,6 +50,14 @@ def nap(seconds):
     return "SLURM_JOB_ID" in os.environ
 
 
+def hang_once(path):
+    """The first start of a task whose file does not exist yet hangs."""
+    if not path.exists():
+        path.touch()
+        time.sleep(600)
+    return True
+
+
 def die_once(task):
     """Note each start in a file. The first start of task 3 dies."""
     number, folder = task

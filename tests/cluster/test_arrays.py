@@ -171,5 +171,5 @@ def test_a_killed_submitters_job_ends_before_the_next_run_gets_its_lock(tmp_path
 @pytest.mark.long
 def test_tasks_that_ran_out_of_time_are_sent_again(tmp_path, capfd):
     with tasks.executor(tmp_path, array_parallel=1, options=["--time=1"]) as executor:
-        assert executor.map(tasks.nap, [50, 50], "Napping") == [True, True]
+        assert executor.map(tasks.hang_once, [tmp_path, tmp_path / "started"], "Hanging") == [True, True]
     assert "ended as TIMEOUT; retrying 1 tasks" in capfd.readouterr().err

@@ -23,7 +23,7 @@ HOLDER = f"""
 import socket, sys
 from pathlib import Path
 socket.gethostname = lambda host=sys.argv[2]: host
-from chessmill.runtime import holders, work
+from chessmill.storage import heartbeat as holders, work
 holders._BEAT_SECONDS, holders._SILENCE_SECONDS = {BEAT}, {SILENCE}
 with work.locked(Path(sys.argv[1])):
     print(holders.lend_locks().popitem()[1], flush=True)
@@ -57,6 +57,7 @@ def use(folder):
         (folder / "mine").rmdir()
 
 
+@pytest.mark.slow
 def test_a_dead_hosts_lock_goes_to_one_waiter_at_a_time_and_the_host_stops_if_it_wakes(tmp_path, hold, capsys):
     holder, _ = hold("node7")
     holder.send_signal(signal.SIGSTOP)
@@ -68,6 +69,7 @@ def test_a_dead_hosts_lock_goes_to_one_waiter_at_a_time_and_the_host_stops_if_it
     assert "another run took over" in holder.stderr.read()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("host", ["node7", os.uname().nodename], ids=["live elsewhere", "stopped here"])
 def test_a_lock_that_is_in_use_is_waited_for(tmp_path, hold, host):
     holder, _ = hold(host)
@@ -87,7 +89,7 @@ def test_a_job_ends_when_its_lender_falls_silent(tmp_path, hold):
     holder.kill()
     code = f"""
 import sys, time, pathlib
-from chessmill.runtime import holders
+from chessmill.storage import heartbeat as holders
 holders._BEAT_SECONDS, holders._SILENCE_SECONDS = {BEAT}, 0.5
 holders.exit_with_lender({{pathlib.Path(sys.argv[1]): sys.argv[2]}})
 print("working", flush=True)
@@ -104,6 +106,7 @@ def write_rwlock(root, text):
     return path
 
 
+@pytest.mark.slow
 def test_dvcs_lock_from_a_dead_host_does_not_block_a_run(tmp_path):
     project = create_project(tmp_path)
     (tmp_path / "dvc.yaml").write_text("stages: {one: {cmd: touch made, outs: [made]}}")

@@ -22,6 +22,8 @@ from tests.cluster.runs import assert_same_losses, contents, curve
 from tests.cluster.waiting import wait_for
 from tests.projects import call
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def job(built, tmp_path, monkeypatch):

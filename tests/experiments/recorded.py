@@ -67,7 +67,8 @@ def write_run(project, run):
         return {"path": path, "md5": hashlib.md5(text.encode()).hexdigest()}
 
     stages, earlier = {"prepare": {"outs": []}}, []
-    for stage, folder in OUTPUTS.items():
+    for stage in run.reports:
+        folder = OUTPUTS[stage]
         fingerprint = write(f"data/fingerprints/{stage}.json", json.dumps(run.fingerprints[stage]))
         stages["prepare"]["outs"].append(dict(fingerprint))
         output = [{"path": f"data/{folder}", "md5": run.hashes[stage]}] if folder else []

@@ -9,7 +9,7 @@ import pytest
 from tests.docs.readme import SHARED, readme_project
 from tests.projects import SMOKE, call, report
 
-pytestmark = SHARED
+pytestmark = [SHARED, pytest.mark.slow]
 NAME, OTHER = "mine", "<b>slower"
 
 

@@ -6,6 +6,7 @@ import pytest
 
 from chessmill.experiments.verification.clone import Clone
 from chessmill.experiments.verification.rebuild import describe, verify
+from chessmill.project.folder import OUTPUTS, STAGES
 from chessmill.tracking.runs import find_run
 from tests.experiments.recorded import make_run, new_repository, record_run, write_run
 
@@ -89,6 +90,18 @@ def test_a_score_that_the_same_model_does_not_give_is_named(check):
     result, line = check(make_run("it", 0.35, evaluate={"seconds": 1}), make_run("it", 0.3, evaluate={"seconds": 2}))
     assert [one.name for one in result.differences] == ["test.loss", "test.best_move_accuracy"]
     assert result.verdict == "different" and "the score test.loss" in line
+
+
+def test_a_score_that_a_later_release_added_is_no_difference(check):
+    assert check(make_run("it"), make_run("it", evaluate={"new_score": 0.5}))[0].verdict == "identical"
+
+
+def test_a_stage_that_was_added_after_the_run_is_not_rebuilt(check, monkeypatch):
+    recorded = make_run("it")
+    for table in (OUTPUTS, STAGES):
+        monkeypatch.setitem(table, "distil", "distilled")
+    result, _ = check(recorded, recorded, failing="distil")
+    assert result.verdict == "identical" and list(result.stages) == list(recorded.reports)
 
 
 def test_a_stage_that_fails_is_named(check):

@@ -19,6 +19,8 @@ from tests.sweep.sweeps import (
     sweep,
 )
 
+pytestmark = pytest.mark.slow
+
 FAMILY = "from chessmill.models.squareformer import Squareformer\n\n\nclass Mine(Squareformer):\n    pass\n"
 OURS = (*SMOKE, "model=mine", "annotate=none")
 

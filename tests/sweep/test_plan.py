@@ -111,6 +111,7 @@ def test_nothing_is_fetched_until_every_point_is_valid(project):
     assert not fetched
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
@@ -128,6 +129,7 @@ def test_a_mistake_gets_one_line_and_starts_nothing(project, arguments, message)
     assert not (project.root / ".work" / "sweeps").exists()
 
 
+@pytest.mark.slow
 def test_a_dry_run_shows_the_scripts_and_neither_downloads_nor_starts(project):
     add_cluster(project.root, 3, "partition: big\ndata_partition: small\ngpus: 2\naccount: lab\n")
     before = checkout_state(project.root)
@@ -163,3 +165,14 @@ def test_each_point_gets_its_own_gpus(tmp_path, monkeypatch, visible, processes,
     assert [slot.get("CUDA_VISIBLE_DEVICES") for slot in slots(parallel)] == expected
     monkeypatch.setenv("CHESSMILL_DEVICE", "cpu")
     assert [slot.get("CUDA_VISIBLE_DEVICES") for slot in slots(None)] == [None]
+
+
+def test_points_that_run_side_by_side_share_the_cores(monkeypatch):
+    monkeypatch.setattr("chessmill.experiments.sweep.local.usable_cores", lambda: 8)
+    monkeypatch.setenv("CHESSMILL_DEVICE", "cpu")
+    for name in ("OMP_NUM_THREADS", "CHESSMILL_PROCESSES"):
+        monkeypatch.delenv(name, raising=False)
+    assert slots(None) == [{}]  # a lone point chooses for itself
+    assert slots(2) == [{"CHESSMILL_PROCESSES": "1", "OMP_NUM_THREADS": "4"}] * 2
+    monkeypatch.setenv("CHESSMILL_PROCESSES", "2")
+    assert slots(2) == [{"CHESSMILL_PROCESSES": "2", "OMP_NUM_THREADS": "2"}] * 2

@@ -81,6 +81,7 @@ def test_a_clone_is_the_checkout_as_it_was(tmp_path, make):
     assert git(root, "show", f"{experiments(root)['point']}:./pipeline/mine.py") == "untracked"
 
 
+@pytest.mark.slow
 def test_a_clone_has_the_submodules_and_can_be_recorded(tmp_path):
     root, sweep = new_project(tmp_path / "project"), tmp_path / "sweep"
     new_project(root / "a library")
