@@ -1,5 +1,10 @@
-"""`chessmill export`: a project's tables as plain files that owe nothing to DVC's cache."""
+"""`chessmill export`: write games, datasets and models as ordinary files, independent of the project and DVC's cache.
 
+Each command imports what it needs when it runs, so that `--help` stays fast.
+"""
+
+import dataclasses
+import json
 import shutil
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -13,7 +18,7 @@ from chessmill.errors import InputError, require, require_choice
 if TYPE_CHECKING:
     from chessmill.storage.manifest import Manifest
 
-app = typer.Typer(help="Write games, positions and more as plain files.", no_args_is_help=True, rich_markup_mode=None)
+app = typer.Typer(help="Write games, datasets and models as files.", no_args_is_help=True, rich_markup_mode=None)
 app.command("leela")(export_leela)
 
 _FORMATS = ("parquet", "csv", "jsonl", "epd")
@@ -25,7 +30,7 @@ Force = Annotated[bool, typer.Option("--force", help="Replace files that have th
 
 
 def _stored(folder: Path | None, stage: str, kind: str) -> "Manifest":
-    """The named folder, or the stage's output in the project that is named or that the command runs in."""
+    """Open what `--from` names: a stored folder itself, or else `stage`'s output in that or the current project."""
     from chessmill.project.folder import Project
     from chessmill.storage.manifest import MANIFEST, read_manifest
 
@@ -39,7 +44,7 @@ def _stored(folder: Path | None, stage: str, kind: str) -> "Manifest":
 
 
 def _require_free(targets: list[Path], force: bool) -> None:
-    """Refuse, before anything is written, to replace a file unasked or to write among a stage's outputs."""
+    """Check, before writing anything, that no target is in a stage's output or, without `force`, already exists."""
     from chessmill.project.folder import STAGES
 
     for target in targets:
@@ -48,7 +53,7 @@ def _require_free(targets: list[Path], force: bool) -> None:
             if is_output and (folder.parent.parent / "dvc.yaml").is_file():
                 raise InputError(f"{folder} is a stage's output, which DVC replaces; choose another --out")
         if target.is_dir():
-            raise InputError(f"{target} is a folder, where a file is to go; choose another --out")
+            raise InputError(f"{target} is a folder, but a file must be written there; choose another --out")
         if (target.exists() or target.is_symlink()) and not force:
             raise InputError(f"{target} already exists; choose another --out, or replace it with --force")
 
@@ -62,7 +67,7 @@ def games(
     filtered: Annotated[bool, typer.Option("--filtered", help="Only the games that a project's filter kept.")] = False,
     force: Force = False,
 ) -> None:
-    """Write the games as PGN, with their tags, clocks and evaluations, or as EPD, a line a move."""
+    """Write the games as PGN, with their tags, clocks and evaluations, or as EPD with one line per move."""
     from chessmill.games.export_epd import write_epd
     from chessmill.games.export_pgn import write_pgn
     from chessmill.runtime.console import progress
@@ -71,7 +76,7 @@ def games(
 
     require(
         not filtered or source is None or (source / "dvc.yaml").is_file(),
-        f"--filtered needs a project, and {source} is none; leave it out",
+        f"--filtered needs a project, and {source} is not one; leave it out",
     )
     write = write_epd if out.suffix.lower() == ".epd" else write_pgn
     require(
@@ -93,7 +98,7 @@ def games(
 
 
 def _copy_shards(stored: "Manifest", splits: list[str], out: Path, force: bool) -> None:
-    """Real copies, with a manifest and a card of their own, so that the folder is a dataset like the original."""
+    """Copy the splits' shards, and give them their own manifest and card, so that `out` is a complete dataset."""
     from chessmill.dataset.card import dataset_card
     from chessmill.storage.files import by_rename, write_text
     from chessmill.storage.manifest import MANIFEST, Part, write_manifest
@@ -110,7 +115,7 @@ def _copy_shards(stored: "Manifest", splits: list[str], out: Path, force: bool) 
         with by_rename(out / part.name) as partial:
             shutil.copyfile(original, partial)
     details = dict(stored.details)
-    if len(parts) < len(stored.all_parts):
+    if len(parts) < len(stored.all_parts):  # recount each column's non-null values for the chosen splits
         details["filled"] = dict.fromkeys(details["filled"], 0)
         for table in map(read_part, parts):
             for name in details["filled"]:
@@ -129,7 +134,7 @@ def dataset(
     split: Annotated[str, typer.Option(help="train, validation, test or all.")] = "all",
     force: Force = False,
 ) -> None:
-    """Write the dataset as Parquet shards with their card, or as one text file a split."""
+    """Write the dataset as Parquet shards with their card, or as one text file per split."""
     from chessmill.dataset.export_text import SUFFIXES, write_examples
     from chessmill.games.export_rows import write_rows
     from chessmill.storage.parquet import read_part
@@ -158,6 +163,7 @@ def dataset(
 
 
 def _split_of(source: Path | None, split: str) -> "Manifest":
+    """Open the dataset that `--from` names, and check that it has rows in `split`."""
     require_choice("--split", split, SPLITS)
     stored = _stored(source, "shard", "dataset")
     if not stored.rows(split):
@@ -174,7 +180,7 @@ def suggestions(
     top: Annotated[int, typer.Option(min=1, help="How many moves to rank.")] = 3,
     force: Force = False,
 ) -> None:
-    """Write a dataset's positions as EPD, each with a model's move as pm and its first few, ranked."""
+    """Write a dataset's positions as EPD, each with a model's best move (pm) and its top moves in order."""
     stored = _split_of(source, split)
     _require_free([out], force)
 
@@ -203,6 +209,36 @@ def suggestions(
 
 
 @app.command()
+def onnx(
+    model_dir: Annotated[str, typer.Argument(metavar="MODEL", help="A model's folder, exp:NAME or hf:OWNER/NAME.")],
+    out: Annotated[Path, typer.Option(metavar="FILE", help="The file to write, such as model.onnx.")],
+    rating: Annotated[int | None, typer.Option(help="For a rated model: the rating of the player to imitate.")] = None,
+    result: Annotated[str | None, typer.Option(help="For a rated model: that player's win, draw or loss.")] = None,
+    force: Force = False,
+    as_json: Annotated[bool, typer.Option("--json", help="Print the result as JSON.")] = False,
+) -> None:
+    """Write a model as one ONNX file, from position tokens to move logits and the value."""
+    from chessmill.play.style import OUTCOMES
+
+    if result is not None:
+        require_choice("--result", result, tuple(OUTCOMES))
+    _require_free([out], force)
+
+    from chessmill.models.model import Model
+    from chessmill.models.onnx.export import export_onnx
+    from chessmill.tracking.saved_model import resolve_model
+
+    model = Model.from_pretrained(resolve_model(model_dir)).conditioned(rating, OUTCOMES.get(result or ""))
+    export = export_onnx(model, out)
+    size = out.stat().st_size
+    if as_json:
+        print(json.dumps({"file": str(out), "bytes": size, **dataclasses.asdict(export)}))
+    else:
+        print(f"Wrote {out} ({size:,} bytes), from tokens to {' and '.join(export.outputs)}")
+        print(f"On {export.checked_positions} positions it is within {export.largest_difference:.1g} of the model")
+
+
+@app.command()
 def snns(
     out: Annotated[Path, typer.Option(help="The folder to write to.")],
     source: Dataset = None,
@@ -210,7 +246,7 @@ def snns(
     split: Annotated[str, typer.Option(help="train, validation or test.")] = "train",
     force: Force = False,
 ) -> None:
-    """Write an SNNS pattern file for each small network, with as many yes as no samples."""
+    """Write an SNNS pattern file for each of the parallel networks, with equal numbers of yes and no samples."""
     require_choice("--per", per, ("move", "piece"))
     require(out.is_dir() or not (out.exists() or out.suffix == ".pat"), f"--out is {out}, but it takes a folder")
     stored = _split_of(source, split)
@@ -223,15 +259,17 @@ def snns(
 
     history = [*HISTORY] if stored.details["filled"].keys() >= {*HISTORY} else []
     encoding = PerMove() if per == "move" else PerPiece(history)
-    targets, columns = [pattern_file(out, name) for name in encoding.networks], filled_columns(stored, encoding)
+    targets = [pattern_file(out, name) for name in encoding.networks]
+    columns = filled_columns(stored, encoding)
     _require_free(targets, force)
     if per == "piece" and not history:
         say(
-            "Each position assigns its pieces afresh; to follow them, run with encoding.extra_columns=[start_fen,moves]"
+            "Pieces are identified from each position alone; to follow them through their games,"
+            " run with encoding.extra_columns=[start_fen,moves]"
         )
     counts = write_patterns(lambda: (read_part(part, columns) for part in stored.parts(split)), encoding, out)
     if not counts:
         raise InputError(f"no network has both a yes and a no among the {split} rows; they need played or best moves")
     for name in set(encoding.networks) - set(counts):
-        pattern_file(out, name).unlink(missing_ok=True)  # an earlier export's would pass for this one's
+        pattern_file(out, name).unlink(missing_ok=True)  # a file from an earlier export would be mistaken for a new one
     print(f"{sum(counts.values()):,} patterns for {len(counts):,} of {len(targets):,} networks written to {out}")

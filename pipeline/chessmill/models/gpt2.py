@@ -1,4 +1,7 @@
-"""GPT-2 from scratch on lines of a board and a move: "How to Play Chess Using a GPT-2 Model" (HackerNoon, 2020)."""
+"""A GPT-2 trained from scratch on lines of text, each with a game's result, a board and a move.
+
+It follows "How to Play Chess Using a GPT-2 Model" (HackerNoon, 2020).
+"""
 
 from dataclasses import dataclass
 
@@ -9,6 +12,8 @@ from chessmill.models.transformer import TransformerConfig
 
 @dataclass
 class Gpt2Config(TransformerConfig):
+    """The `model` settings of `gpt2`."""
+
     sizes = {  # noqa: RUF012
         "tiny": {"layers": 2, "width": 32, "heads": 2, "feed_forward": 64, "prompt_loss": False},
         "small": {"layers": 2, "width": 64, "heads": 4, "feed_forward": 128, "prompt_loss": False},
@@ -21,6 +26,8 @@ class Gpt2Config(TransformerConfig):
 
 
 class Gpt2(LanguageFamily):
+    """transformers' GPT-2 with random weights, and a vocabulary that was fitted to the training rows."""
+
     config_class = Gpt2Config
     encoding_class = LineEncoding
     writing_temperature = 0.9
@@ -36,7 +43,7 @@ class Gpt2(LanguageFamily):
             n_layer=layers,
             n_head=heads,
             n_inner=feed_forward,
-            activation_function="gelu_pytorch_tanh",  # GPT-2's own, as one kernel
+            activation_function="gelu_pytorch_tanh",  # GPT-2's activation, as a single fused operation
             resid_pdrop=config.dropout,
             embd_pdrop=config.dropout,
             attn_pdrop=config.dropout,

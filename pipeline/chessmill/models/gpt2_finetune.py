@@ -1,4 +1,8 @@
-"""A pretrained causal language model, fine-tuned to complete a FEN: "Training GPT-2 on Stockfish Games" (2024)."""
+"""A pretrained causal language model, fine-tuned to continue a FEN with a move.
+
+It follows "Training GPT-2 on Stockfish Games" (2024). The smaller sizes keep only the model's first blocks, and only
+the tokens that can occur in chess text.
+"""
 
 import copy
 from dataclasses import dataclass
@@ -19,11 +23,13 @@ from chessmill.runtime.console import say
 if TYPE_CHECKING:
     from transformers import PreTrainedConfig
 
-_HIDDEN_SHARE = 0.1  # of the ratings and of the results, so that it learns to play without either
+_HIDDEN_SHARE = 0.1  # training hides this share of ratings and of results, so the model can play without them
 
 
 @dataclass
 class Gpt2FinetuneConfig(FamilyConfig):
+    """The `model` settings of `gpt2_finetune`. The pretrained model itself is named by `encoding.pretrained`."""
+
     sizes = {  # noqa: RUF012
         "tiny": {"layers": 1, "trim_vocabulary": True, "dropout": 0.0},
         "small": {"layers": 2, "trim_vocabulary": True, "dropout": 0.0},
@@ -32,9 +38,9 @@ class Gpt2FinetuneConfig(FamilyConfig):
         "published": {"trim_vocabulary": False},
     }
 
-    layers: int | None = None  # keep only the first so many blocks; None in the end keeps all
-    trim_vocabulary: bool | None = None  # keep only the tokens that chess text can have
-    dropout: float | None = None  # None in the end keeps the pretrained model's
+    layers: int | None = None  # keep only this many blocks, from the first; if the size sets none either, keep all
+    trim_vocabulary: bool | None = None  # keep only the tokens that can occur in chess text
+    dropout: float | None = None  # if the size sets none either, the pretrained model's is kept
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -43,7 +49,7 @@ class Gpt2FinetuneConfig(FamilyConfig):
 
 
 def _architecture(config: Gpt2FinetuneConfig, whole: "PreTrainedConfig") -> "PreTrainedConfig":
-    """The pretrained model's, with the blocks and the dropout that `config` asks for."""
+    """A copy of the pretrained model's transformers config, with the blocks and dropout that `config` asks for."""
     architecture = copy.deepcopy(whole)
     if config.layers and config.layers < architecture.num_hidden_layers:
         if kinds := vars(architecture).get("layer_types"):
@@ -53,11 +59,13 @@ def _architecture(config: Gpt2FinetuneConfig, whole: "PreTrainedConfig") -> "Pre
         if config.dropout is not None and key.endswith(("dropout", "pdrop")) and isinstance(value, float):
             setattr(architecture, key, config.dropout)
         elif value == "gelu_new":
-            setattr(architecture, key, "gelu_pytorch_tanh")  # the same function, as one kernel
+            setattr(architecture, key, "gelu_pytorch_tanh")  # the same function, as a single fused operation
     return architecture
 
 
 class Gpt2Finetune(LanguageFamily):
+    """It is built with random weights. `initialise` loads the pretrained ones when training starts."""
+
     config_class = Gpt2FinetuneConfig
     encoding_class = PromptEncoding
     encoding: PromptEncoding
@@ -73,12 +81,14 @@ class Gpt2Finetune(LanguageFamily):
             architecture.vocab_size = tokenizer.get_vocab_size()
             architecture.bos_token_id = architecture.pad_token_id = None
         super().__init__(config, encoding, architecture, tokenizer)
-        self._pretrained, self._whole = pretrained, whole
+        self._pretrained = pretrained  # the config with the kept blocks and the full vocabulary
+        self._whole = whole
 
     def initialise(self) -> None:
         from transformers import AutoModelForCausalLM
 
-        name, source = self.encoding.pretrained, self.encoding.source
+        name = self.encoding.pretrained
+        source = self.encoding.source
         with reading(name):
             loaded: Any = AutoModelForCausalLM.from_pretrained(
                 source, config=self._pretrained, dtype=torch.float32, output_loading_info=True, trust_remote_code=False
@@ -88,7 +98,9 @@ class Gpt2Finetune(LanguageFamily):
             raise InputError(f"{name} has no weights for {min(report['missing_keys'])}; give a whole causal model")
         if (blocks := self._pretrained.num_hidden_layers) < (of := self._whole.num_hidden_layers):
             say(f"Note: keeping {blocks} of the {of} blocks of {name}; model.size or model.layers drops the rest")
-        own, theirs = self.tokenizer.get_vocab(), self.encoding.tokenizer.get_vocab()
+        # Only tensors with a row per token differ in shape. They keep the rows of the tokens that were not trimmed.
+        own = self.tokenizer.get_vocab()
+        theirs = self.encoding.tokenizer.get_vocab()
         kept = [theirs[token] for token in sorted(own, key=own.__getitem__)]
         shapes = {key: weight.shape for key, weight in self.lm.state_dict().items()}
         weights = original.state_dict()
@@ -99,5 +111,6 @@ class Gpt2Finetune(LanguageFamily):
             return records
         facts = records.copy()
         facts["rating"][draws < _HIDDEN_SHARE] = 0
-        facts["result"][np.abs(draws - _HIDDEN_SHARE) < _HIDDEN_SHARE / 2] = 0  # half of them with the rating
+        # Half of the rows that lose their result lose their rating too.
+        facts["result"][np.abs(draws - _HIDDEN_SHARE) < _HIDDEN_SHARE / 2] = 0
         return self.encoding.records(facts)

@@ -1,5 +1,12 @@
-"""What the language-model families share: a causal model reads a prompt, and writes the move after it."""
+"""The base class of the two language-model architectures, `gpt2` and `gpt2_finetune`.
 
+A causal language model reads a prompt that describes the position, and continues it with a completion: the move in
+UCI and an end token. It can play by generating text, or by scoring the completion of every legal move.
+
+In shapes, B is the batch size, M the number of moves, and T, P, Q and L are lengths in tokens.
+"""
+
+import copy
 import functools
 import itertools
 import os
@@ -27,14 +34,22 @@ from chessmill.models.move_tree import MoveTrees
 
 if TYPE_CHECKING:
     from tokenizers import Tokenizer
-    from transformers import PreTrainedConfig
+    from transformers import PreTrainedConfig, PreTrainedModel
 
-_TREES_A_PASS = {"cpu": 8, "cuda": 64, "mps": 64}
-_SPARE_TOKENS = 2  # free decoding may spell a move in more tokens than its completion has
+_POSITIONS_PER_PASS = {"cpu": 8, "cuda": 64, "mps": 64}  # when scoring legal moves
+_SPARE_TOKENS = 2  # generation may spell a move in more tokens than the tokenizer would
 
 
 class LanguageFamily(Family):
-    """`lm` is transformers' model. A row's loss is the mean over its completion, or with `prompt_loss` all of it."""
+    """Wraps a transformers model, which is available as `lm`.
+
+    Args:
+        config: The `model` settings.
+        encoding: The encoding, already loaded.
+        architecture: The transformers config to build `lm` from.
+        tokenizer: The model's tokenizer: the encoding's own, or a copy with only part of its vocabulary.
+        prompt_loss: Average a row's loss over the prompt's tokens too, and not only over the completion's.
+    """
 
     writes_moves = True
     encoding: TextEncoding
@@ -47,14 +62,17 @@ class LanguageFamily(Family):
         tokenizer: "Tokenizer",
         prompt_loss: bool = False,
     ) -> None:
-        """`tokenizer` is the model's: the encoding's, or one with a part of its vocabulary."""
         super().__init__(config, encoding)
         room = getattr(architecture, "max_position_embeddings", None) or encoding.max_length
         require(room >= encoding.max_length, f"the model reads {room} tokens at most; lower encoding.max_length")
-        self.tokenizer, self.prompt_loss, self.end = tokenizer, prompt_loss, tokenizer.token_to_id(encoding.end_token)
+        self.tokenizer = tokenizer
+        self.prompt_loss = prompt_loss
+        self.end = tokenizer.token_to_id(encoding.end_token)
         architecture.eos_token_id = self.end
         self.lm = causal_model(architecture)
-        own, theirs = tokenizer.get_vocab(), encoding.tokenizer.get_vocab()
+        # Records hold the encoding's token ids. `_own_ids` maps them to the model's, whose vocabulary may be smaller.
+        own = tokenizer.get_vocab()
+        theirs = encoding.tokenizer.get_vocab()
         self._own_ids = np.zeros(max(theirs.values()) + 1, np.int64)
         self._own_ids[[theirs[token] for token in own]] = list(own.values())
         self._completions = np.where(encoding.completions == NO_TOKEN, NO_TOKEN, self._own_ids[encoding.completions])
@@ -66,30 +84,35 @@ class LanguageFamily(Family):
         require_extra("gpt2", cls.__name__, "tokenizers", "transformers")
 
     def _questions(self, records: Array) -> Array:
-        """The records by whose prompts a move is asked for. A game's own move is never asked with its result."""
-        questions, tells = records.copy(), (records["move"] != 0) & (records["result"] != 0)
+        """The records to score moves from. Rows of real games lose their result, which would leak the future."""
+        questions = records.copy()
+        tells = (records["move"] != 0) & (records["result"] != 0)
         questions["result"][tells] = 0
         questions[tells] = self.encoding.records(questions[tells])
         return questions
 
     def _prompts(self, records: Array) -> Array:
-        """[B, longest], padded with `NO_TOKEN`."""
+        """The prompts in the model's token ids, padded with `NO_TOKEN` to the length of the longest."""
         places = np.arange(records["length"].max())
         return np.where(places < records["length"][:, None], self._own_ids[records["prompt"][:, places]], NO_TOKEN)
 
     def collate(self, records: Array) -> Batch:
         arrays = {
-            "prompt": self._prompts(records),  # [B, P]
+            "prompt": self._prompts(records),  # [B, P]: for training
             "completion": self._completions[records["move"]],  # [B, L]
             "has_move": records["move"] != 0,
-            "question": self._prompts(self._questions(records)),  # [B, Q]
+            "question": self._prompts(self._questions(records)),  # [B, Q]: the prompt for scoring and writing moves
             "moves": legal_move_lists(np.ascontiguousarray(records["position"])).astype(np.int64),  # [B, M]
         }
         return {name: torch.from_numpy(array) for name, array in arrays.items()}
 
     def _read(self, prompts: Tensor, completions: Tensor, whole: bool) -> tuple[Tensor, Tensor, Tensor, Tensor]:
-        """Four [B, T] for the tokens after the first: each one's loss, and whether it was the likeliest, is of
-        the completion, and was scored. Only the completion is scored, unless the text is read `whole`."""
+        """Run the model on each prompt followed by its completion. The prompt is scored too if `whole` is true.
+
+        Returns:
+            Four tensors [B, T] over the tokens after the first: each token's loss, whether it was the model's first
+            choice, whether it belongs to the completion, and whether it was scored.
+        """
         lengths = (prompts != NO_TOKEN).sum(1, keepdim=True)
         places = lengths + torch.arange(completions.shape[1], device=lengths.device)
         texts = functional.pad(prompts, (0, completions.shape[1]), value=NO_TOKEN).scatter(1, places, completions)
@@ -111,7 +134,7 @@ class LanguageFamily(Family):
         }
 
     def _score_apart(self, prompts: Tensor, moves: Tensor) -> Tensor:
-        """[B, M] log-probabilities, from a text for each move."""
+        """The moves' log-probabilities [B, M], from a separate text for each move. This works for any model."""
         completions = torch.from_numpy(self._completions).to(moves.device)[moves]
         losses = [
             self._read(prompt.expand(len(options), -1), options, whole=False)[0].sum(1)
@@ -120,18 +143,22 @@ class LanguageFamily(Family):
         return -torch.stack(losses)
 
     def _score_together(self, prompts: Tensor, moves: Tensor) -> Tensor:
-        """The same, from a tree for each position."""
-        device, codes = moves.device, moves.cpu().numpy()
+        """Like `_score_apart`, but much faster: one sequence per position holds all its moves (see `move_tree`)."""
+        device = moves.device
+        codes = moves.cpu().numpy()
         texts = [prompt[prompt != NO_TOKEN] for prompt in prompts.cpu().numpy()]
         trees = [*map(self._trees.of, texts, codes)]
         width = max(len(tree.tokens) for tree in trees)
         tokens, places = np.zeros((2, len(trees), width), np.int64)
-        sees, wanted = np.tile(np.eye(width, dtype=bool), (len(trees), 1, 1, 1)), np.zeros(tokens.shape, bool)
+        sees = np.tile(np.eye(width, dtype=bool), (len(trees), 1, 1, 1))  # padding attends only to itself
+        wanted = np.zeros(tokens.shape, bool)
         readers = []
         for row, (text, tree) in enumerate(zip(texts, trees, strict=True)):
             size = len(tree.tokens)
             readers.append(tree.readers + wanted.sum())
-            tokens[row, :size], places[row, :size], sees[row, 0, :size, :size] = tree.tokens, tree.places, tree.sees
+            tokens[row, :size] = tree.tokens
+            places[row, :size] = tree.places
+            sees[row, 0, :size, :size] = tree.sees
             wanted[row, len(text) - 1 : size] = True
         mask = np.where(sees, np.float32(0), np.finfo(np.float32).min)
         on_device = functools.partial(torch.as_tensor, device=device)
@@ -142,7 +169,10 @@ class LanguageFamily(Family):
 
     @functools.cached_property
     def takes_trees(self) -> bool:
-        """Whether the model follows a tree's mask and places. Recurrent ones and those with ALiBi do not."""
+        """Whether `_score_together` works, found by trying it.
+
+        The model must respect a custom attention mask and position ids. Recurrent models and those with ALiBi do not.
+        """
         batch = self.collate(self.encoding.encode(pa.table({"fen": [chess.STARTING_FEN]})))
         trial = batch["question"].to(self.lm.device), batch["moves"][:, [0, -1]].to(self.lm.device)
         try:
@@ -155,19 +185,20 @@ class LanguageFamily(Family):
         prompts, moves = batch["question"], batch["moves"]
         score = self._score_together if self.takes_trees else self._score_apart
         logits = torch.zeros(moves.shape, device=moves.device)
-        by_size = ((prompts != NO_TOKEN).sum(1) + 2 * (moves != 0).sum(1)).argsort(stable=True)  # to pad little
-        for rows in by_size.split(_TREES_A_PASS.get(moves.device.type, 1)):
+        # Grouping positions by their estimated number of tokens keeps the padding small.
+        by_size = ((prompts != NO_TOKEN).sum(1) + 2 * (moves != 0).sum(1)).argsort(stable=True)
+        for rows in by_size.split(_POSITIONS_PER_PASS.get(moves.device.type, 1)):
             logits[rows] = score(prompts[rows], moves[rows])
         logits = logits.masked_fill(moves == 0, -torch.inf)
         return MoveScores(moves, logits, None, (1 - logits.exp().sum(1)).clamp(min=0))
 
     def _text(self, tokens: list[int]) -> str:
-        """Give it a text from its start: some tokenizers drop the first token's space."""
+        """Decode tokens. Pass a whole text, because some tokenizers drop the first token's leading space."""
         return str(self.tokenizer.decode(tokens, skip_special_tokens=False))
 
     def write_moves(self, batch: Batch, temperature: float, generator: Generator) -> list[str]:
         def sample(_: Tensor, logits: Tensor) -> Tensor:
-            """With Gumbel noise, the largest logit is a sample of the softmax."""
+            """Add Gumbel noise, so that taking the largest logit samples from the softmax."""
             noise = -torch.empty(logits.shape).exponential_(generator=generator).log()
             return logits + temperature * noise.to(logits.device)
 
@@ -184,21 +215,28 @@ class LanguageFamily(Family):
         )
         answers = []
         for text, row in zip(texts, written[:, prompts.shape[1] :].tolist(), strict=True):
-            prompt, completion = text.tolist(), itertools.takewhile(self.end.__ne__, row)
+            prompt = text.tolist()
+            completion = itertools.takewhile(self.end.__ne__, row)
             answer = self._text([*prompt, *completion]).removeprefix(self._text(prompt))
             answers.append(answer.removeprefix(self.encoding.separator).rstrip())
         return answers
 
+    def _eager_copy(self) -> "PreTrainedModel":
+        """A copy of `lm` that shares its weights, and reports its attention weights, which fused kernels do not."""
+        shared = {id(tensor): tensor for tensor in (*self.lm.parameters(), *self.lm.buffers())}
+        eager = copy.deepcopy(self.lm, shared)
+        eager.set_attn_implementation("eager")
+        return eager
+
     def attention(self, batch: Batch) -> Attention | None:
-        """Over the prompt and what all completions begin with, so the last token predicts the move's first letter."""
+        """The attention over the prompt, extended by the tokens that every completion starts with.
+
+        The last token is therefore the one that predicts the move's first letter.
+        """
         stem = os.path.commonprefix(self._completions[list(CODE_OF_UCI.values())].tolist())  # noqa: RUF071
         tokens = [*batch["question"][0].tolist(), *stem]
-        usual, text = self.lm.config._attn_implementation, torch.tensor([tokens], device=self.lm.device)
-        self.lm.set_attn_implementation("eager")  # the fused kernels keep no weights
-        try:
-            output = self.lm.base_model(text, attention_mask=torch.ones_like(text), output_attentions=True)
-        finally:
-            self.lm.set_attn_implementation(usual)
+        text = torch.tensor([tokens], device=self.lm.device)
+        output = self._eager_copy().base_model(text, attention_mask=torch.ones_like(text), output_attentions=True)
         weights = [layer for layer in getattr(output, "attentions", None) or () if layer is not None]
         if not weights:
             return None

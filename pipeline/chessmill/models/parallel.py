@@ -1,8 +1,10 @@
 """The parallel networks of Jack Sigan's "Complex Problem Solving With Neural Networks: Learning Chess" (2004).
 
-Many networks of one hidden layer each say yes or no to their own moves: the geographical design has one for each
-move, the functional one for each piece. They share no weight, but are stacked in tensors and run as one. None knows
-the rules: only legal moves are asked about.
+Many small networks, each with one hidden layer, answer yes or no to "should this move be played?". The geographical
+design has a network per move, and the functional design a network per piece. The networks share no weights, but are
+stacked in tensors and run together. They are only ever asked about legal moves.
+
+In shapes, B is the batch size and M the number of legal moves.
 """
 
 import math
@@ -20,8 +22,8 @@ from chessmill.dataset.encodings.piece_values import PerMove, PerPiece, PieceVal
 from chessmill.errors import require_at_least, require_choice
 from chessmill.models.family import Batch, Family, FamilyConfig, MoveScores, Term
 
-_WEIGHT_SCALE = 0.25  # a board's 64 values have a norm of about 2
-_CENTRE_SCALE = 0.1
+_WEIGHT_SCALE = 0.25  # of the initial weights of tanh units; a board's 64 values have a norm of about 2
+_CENTRE_SCALE = 0.1  # of the initial spread of radial-basis units' centres
 
 
 def _sizes(**hidden: int) -> dict[str, dict[str, int]]:
@@ -30,9 +32,11 @@ def _sizes(**hidden: int) -> dict[str, dict[str, int]]:
 
 @dataclass
 class ParallelConfig(FamilyConfig):
-    hidden: int | None = None  # units in each network
+    """The `model` settings that both designs share."""
+
+    hidden: int | None = None  # the number of hidden units in each network
     activation: str = "tanh"  # or rbf: a Gaussian of the distance between the board and the unit's weights
-    base_rates: bool = True  # in ranking moves, restore how often each is made, which the even mix hides
+    base_rates: bool = True  # rank moves with their frequency in training too, which the balanced loss removes
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -40,7 +44,7 @@ class ParallelConfig(FamilyConfig):
         require_choice("model.activation", self.activation, ("tanh", "rbf"))
 
 
-# The paper gives no sizes, so `published` has its networks at a size for a GPU.
+# The paper gives no sizes, so `published` is simply a size that suits a GPU.
 @dataclass
 class GeographicalConfig(ParallelConfig):
     sizes = _sizes(tiny=2, small=4, medium=8, large=64, published=32)
@@ -52,20 +56,23 @@ class FunctionalConfig(ParallelConfig):
 
 
 def _rows(table: Tensor, indices: Tensor) -> Tensor:
-    """`table[indices]`, with a gradient that a CPU sums quickly and in a fixed order."""
+    """`table[indices]`, written so that its gradient is fast and deterministic on a CPU."""
     return table.index_select(0, indices.flatten()).view(*indices.shape, *table.shape[1:])
 
 
 class ParallelNetworks(Family):
+    """The stacked networks. The encoding decides how many there are, and which output answers for each move."""
+
     config: ParallelConfig
     encoding: PieceValues
 
     def __init__(self, config: ParallelConfig, encoding: PieceValues) -> None:
         super().__init__(config, encoding)
-        networks, hidden = len(encoding.networks), config.hidden or 0
+        networks = len(encoding.networks)
+        hidden = config.hidden or 0
         noise = torch.randn(networks, hidden, 64)
-        # A radial-basis unit's weights are its centre. It is deaf unless that lies among real boards, which on
-        # average are about half of the first one.
+        # A radial-basis unit's weights are its centre. It responds only to boards near that centre, so the centres
+        # start near the average board, which is about half of the starting position's values.
         first = torch.from_numpy(encoding.inputs(encoding.encode(pa.table({"fen": [chess.STARTING_FEN]})))[0])
         is_tanh = config.activation == "tanh"
         self.weights = nn.Parameter(_WEIGHT_SCALE * noise if is_tanh else first / 2 + _CENTRE_SCALE * noise)
@@ -83,13 +90,15 @@ class ParallelNetworks(Family):
         return {name: torch.from_numpy(array) for name, array in arrays.items()}
 
     def answers(self, batch: Batch) -> Tensor:
-        """[B, M]: the logit of a yes to each legal move, from that move's own network."""
-        inputs, slots = batch["inputs"], batch["slots"]
+        """The logit of a yes for each legal move [B, M], from the network that is responsible for it."""
+        inputs = batch["inputs"]
+        slots = batch["slots"]
         networks = slots // self.encoding.outputs
-        # One product for all the networks is faster than gathering the weights of those that are asked.
+        # One product for all the networks is faster than gathering the weights of the ones that are needed.
         products = (inputs @ self.weights.flatten(0, 1).T).view(-1, self.weights.shape[1])
         firsts = len(self.weights) * torch.arange(len(inputs), device=inputs.device)[:, None]
-        products, biases = _rows(products, firsts + networks).float(), _rows(self.biases, networks)
+        products = _rows(products, firsts + networks).float()
+        biases = _rows(self.biases, networks)
         if self.config.activation == "tanh":
             hidden = torch.tanh(products + biases)
         else:
@@ -98,12 +107,14 @@ class ParallelNetworks(Family):
         return (hidden * _rows(self.output_weights, slots)).sum(2) + _rows(self.output_biases, slots)
 
     def _ranking(self, batch: Batch, answers: Tensor) -> Tensor:
+        """The logits by which moves are ranked against each other."""
         logits = answers + batch["odds"].log() if self.config.base_rates else answers
         return logits.masked_fill(batch["moves"] == 0, -torch.inf)
 
     def forward(self, batch: Batch) -> dict[str, Term]:
-        """Over the training rows, each output's no samples weigh as much as its yes samples."""
-        answers, yes = self.answers(batch), batch["yes"]
+        """Binary cross-entropy, weighted so that each output's no samples count as much in total as its yes samples."""
+        answers = self.answers(batch)
+        yes = batch["yes"]
         has_move = yes.any(1)
         first_choice = yes.gather(1, self._ranking(batch, answers).argmax(1, keepdim=True))[:, 0]
         return {
@@ -117,10 +128,14 @@ class ParallelNetworks(Family):
 
 
 class Geographical(ParallelNetworks):
+    """One network per move."""
+
     config_class = GeographicalConfig
     encoding_class = PerMove
 
 
 class Functional(ParallelNetworks):
+    """One network per piece, with an output for each place that it could move to."""
+
     config_class = FunctionalConfig
     encoding_class = PerPiece

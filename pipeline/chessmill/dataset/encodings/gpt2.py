@@ -1,4 +1,7 @@
-"""The lines of "How to Play Chess Using a GPT-2 Model" (HackerNoon, 2020), and a vocabulary fitted to them."""
+"""The encoding of the `gpt2` architecture: one line of text per position, and a tokenizer fitted to those lines.
+
+The format is that of "How to Play Chess Using a GPT-2 Model" (HackerNoon, 2020).
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -13,19 +16,19 @@ if TYPE_CHECKING:
 
 _END = "<|endoftext|>"
 _BYTES = 256
-_MIN_FREQUENCY = 2  # of a pair that is merged, as in aitextgen, which the article used
+_MIN_FREQUENCY = 2  # for a pair of tokens to be merged; as in aitextgen, the library that the article used
 
 
 @dataclass
 class LineEncoding(TextEncoding):
-    """`[RESULT] BOARD SIDE - MOVE`. Where the result is unknown, as in play, it is a win for the mover."""
+    """Writes `[RESULT] BOARD SIDE - MOVE`. An unknown result, as in play, is written as a win for the side to move."""
 
     columns = ("fen", "result", "played_move", "best_move")
     separator = " - "
     words = "[]"
 
     max_length: int = 100
-    vocabulary: int = 10_000  # at most so many tokens
+    vocabulary: int = 10_000  # the largest number of distinct tokens
 
     def __post_init__(self) -> None:
         super().__post_init__()

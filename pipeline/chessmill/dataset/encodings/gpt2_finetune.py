@@ -1,4 +1,7 @@
-"""The prompts of "Training GPT-2 on Stockfish Games" (2024), in a pretrained model's own tokens."""
+"""The encoding of the `gpt2_finetune` architecture: a FEN prompt, in a pretrained model's own tokens.
+
+The format is that of "Training GPT-2 on Stockfish Games" (2024).
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -15,13 +18,16 @@ if TYPE_CHECKING:
 
 @dataclass
 class PromptEncoding(TextEncoding):
-    """`FEN: ...`, a new line and `MOVE:`. It also keeps the model's config, so that a saved model needs no Hub."""
+    """Writes `FEN: ...`, and `MOVE:` on the next line.
+
+    It saves the pretrained model's config beside the tokenizer, so that a trained model loads without the Hub.
+    """
 
     separator = " "
     words = "ELO: ?\nRESULT: FEN: MOVE:"
 
     pretrained: str = "openai-community/gpt2"  # a causal language model's name on the Hugging Face Hub, or its folder
-    conditioned: bool = False  # begin with lines for the mover's rating and the game's result
+    conditioned: bool = False  # start with lines for the rating of the side to move and the game's result
 
     @property
     def columns(self) -> tuple[str, ...]:
@@ -29,7 +35,7 @@ class PromptEncoding(TextEncoding):
 
     @property
     def source(self) -> str:
-        """What transformers is given to load."""
+        """The folder or Hub name to pass to transformers."""
         return str(local_folder(self.pretrained, self.base) or self.pretrained)
 
     def prompt(self, fen: str, rating: int | None = None, result: str | None = None) -> str:
@@ -37,7 +43,7 @@ class PromptEncoding(TextEncoding):
         return f"{conditions}FEN: {fen}\nMOVE:"
 
     def known_by(self, prompt: str) -> str:
-        return prompt[prompt.index("FEN: ") :]  # whatever the rating and the result
+        return prompt[prompt.index("FEN: ") :]  # without the rating and the result
 
     def make_tokenizer(self, texts: Iterator[str], folder: Path) -> tuple["Tokenizer", str]:
         from transformers import MODEL_FOR_CAUSAL_LM_MAPPING, AutoConfig, AutoTokenizer
@@ -48,7 +54,8 @@ class PromptEncoding(TextEncoding):
             if type(config) not in MODEL_FOR_CAUSAL_LM_MAPPING or not getattr(config, "is_decoder", True):
                 raise ValueError(f"it is a {config.model_type} model, which does not continue text")
             pretrained = AutoTokenizer.from_pretrained(source, trust_remote_code=False)
-            tokenizer, end = pretrained.backend_tokenizer, pretrained.eos_token
+            tokenizer = pretrained.backend_tokenizer
+            end = pretrained.eos_token
             if end is None or not tokenizer.encode("e2e4", add_special_tokens=False).ids:
                 raise ValueError("it has no tokenizer with an end token")
         tokenizer.no_padding()

@@ -1,7 +1,8 @@
 """The inputs of Jack Sigan's parallel networks ("Complex Problem Solving With Neural Networks: Learning Chess", 2004).
 
-A board is 64 signed piece values. Each legal move is a yes-or-no question to one output of one small network, and
-the two encodings differ in which. A move's `slot` is `network * outputs + output`.
+A board is encoded as 64 signed piece values. Each legal move is a yes-or-no question for one output of one small
+network (see `models.parallel`). That output is the move's slot, numbered `network * outputs + output`. `PerMove` and
+`PerPiece` differ in how they assign moves to slots.
 """
 
 from abc import abstractmethod
@@ -28,7 +29,7 @@ from chessmill.dataset.encodings.positions import positions_of
 from chessmill.errors import require
 from chessmill.storage.files import by_rename
 
-HISTORY = ("start_fen", "moves")  # the games' columns by which pieces are followed
+HISTORY = ("start_fen", "moves")  # the columns of the games table that are needed to follow pieces through a game
 
 _WORTH = np.array([0.1, 0.4, 0.3, 0.5, 0.9, 1], np.float32)  # the paper's Figure 9, from pawn to king
 _VALUE_OF_TOKEN = np.concatenate([[0], -_WORTH, _WORTH], dtype=np.float32)  # Black's are the positive ones
@@ -36,27 +37,30 @@ _FEN_ORDER = np.arange(64) ^ FLIP_RANKS
 _BOARD_COLUMNS = ("fen", "played_move", "best_move")
 _COUNTS = "samples.npy"
 _CHUNK_ROWS = 16_384
-_UNSEEN_YES, _UNSEEN_NO = 0.1, 3  # added to the counts, so that a move never seen is made one time in 30
+# Added to each slot's counts, so that a move that never occurred in training gets odds of 1 to 30.
+_UNSEEN_YES = 0.1
+_UNSEEN_NO = 3
 
 
 class Questions(NamedTuple):
-    """N positions' legal moves, each [N, M]."""
+    """The legal moves of N positions, and the right answer for each. Every field is [N, M]."""
 
-    moves: Array  # their codes, padded with 0
+    moves: Array  # the moves' codes, padded with 0
     slots: Array
-    yes: Array  # the move that was played, or else the label's best
-    no: Array  # the others, where there is such a move
+    yes: Array  # true for the move that was played, or else for the label's best move
+    no: Array  # true for the other legal moves, in rows that have a yes
 
 
 @dataclass
 class PieceValues(Encoding):
-    """A record has `tokens` (see `fen_tokens`), the `move` to say yes to (0 if absent), and `pieces` if followed.
+    """The base class of both encodings. Fitting counts each slot's yes and no samples in the training rows.
 
-    It is fitted by counting each slot's yes and no samples in the training rows.
+    A record has the position's `tokens` (see `fen_tokens`), the `move` whose answer is yes (0 if there is none) and,
+    for `PerPiece`, the identities of the `pieces` (see `piece_tracks`).
     """
 
-    networks: ClassVar[tuple[str, ...]]  # their names
-    outputs: ClassVar[int]  # of each
+    networks: ClassVar[tuple[str, ...]]  # the networks' names
+    outputs: ClassVar[int]  # the number of outputs per network
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -64,11 +68,11 @@ class PieceValues(Encoding):
 
     @property
     def odds(self) -> Array:
-        """Each slot's yes samples for each no sample."""
+        """Each slot's ratio of yes samples to no samples in the training rows."""
         return np.asarray((self._counts[0] + _UNSEEN_YES) / (self._counts[1] + _UNSEEN_NO), np.float32)
 
     def inputs(self, records: Array) -> Array:
-        """float32 [N, 64], from a8 to h1."""
+        """The networks' input: the piece values as float32 [N, 64], from a8 to h1."""
         return np.asarray(_VALUE_OF_TOKEN[records["tokens"][:, _FEN_ORDER]])
 
     @abstractmethod
@@ -79,7 +83,8 @@ class PieceValues(Encoding):
 
     def questions(self, records: Array) -> Questions:
         moves = legal_move_lists(positions_of(records["tokens"])).astype(np.int64)
-        slots, yes = self._slots(records, moves), (moves == records["move"][:, None]) & (moves > 0)
+        slots = self._slots(records, moves)
+        yes = (moves == records["move"][:, None]) & (moves > 0)
         return Questions(moves, slots, yes, (moves > 0) & ~yes & yes.any(1, keepdims=True))
 
     def fit(self, train: Iterable[pa.Table], folder: Path) -> None:
@@ -97,15 +102,18 @@ class PieceValues(Encoding):
 
     def encode(self, rows: pa.Table, device: str = "cpu") -> Array:
         present = [name for name in _BOARD_COLUMNS if name in rows.column_names]
-        board, pieces = BoardEncoding().encode(rows.select(present), device), self._pieces(rows)
+        board = BoardEncoding().encode(rows.select(present), device)
+        pieces = self._pieces(rows)
         fields = [("tokens", "u1", (fen_tokens.TOKENS,)), ("move", "<i2"), ("pieces", "u1", pieces.shape[1:])]
         records = np.zeros(len(rows), fields)
-        records["tokens"], records["pieces"] = board["tokens"], pieces
+        records["tokens"] = board["tokens"]
+        records["pieces"] = pieces
         records["move"] = np.where(board["played"], board["played"], board["best"])
         return records
 
 
 def _move_network(uci: str) -> str:
+    """The name of a move's network. A promotion's is its target square and piece, such as `e8q`."""
     return uci if len(uci) == 4 else uci[2:]
 
 
@@ -116,7 +124,7 @@ _NETWORK_OF_CODE[list(CODE_OF_UCI.values())] = [_MOVE_NETWORKS[_move_network(uci
 
 @dataclass
 class PerMove(PieceValues):
-    """1,856 networks of one output: 1,792 for an origin and a target, and 64 for a promotion's square and piece."""
+    """1,856 networks with one output each: 1,792 for pairs of squares, and 64 for promotions by square and piece."""
 
     columns = _BOARD_COLUMNS
     networks = tuple(_MOVE_NETWORKS)
@@ -128,10 +136,10 @@ class PerMove(PieceValues):
 
 @dataclass
 class PerPiece(PieceValues):
-    """16 networks, one for each of the mover's pieces, who always plays up the board as White.
+    """16 networks, one for each piece of the side to move. When Black is to move, ranks and colours are swapped.
 
-    Each has an output for each target square, then one for each promotion piece and file. With `start_fen` and
-    `moves` among `extra_columns`, pieces are followed from the start of their game.
+    Each network has an output per target square, and then one per promotion piece and file. If `extra_columns` has
+    `start_fen` and `moves`, pieces are followed from the start of their game; otherwise their identities are guessed.
     """
 
     networks = PIECE_NAMES
@@ -164,7 +172,8 @@ class PerPiece(PieceValues):
 
     def _slots(self, records: Array, moves: Array) -> Array:
         flip = (records["tokens"][:, fen_tokens.TURN, None] == 0) * FLIP_RANKS
-        targets, promotions = (moves >> 6 & 63) ^ flip, moves >> 12
+        targets = (moves >> 6 & 63) ^ flip
+        promotions = moves >> 12
         outputs = np.where(promotions, 64 + 8 * (promotions - KNIGHT) + targets % 8, targets)
         return np.asarray(
             np.take_along_axis(records["pieces"], moves & 63, 1).astype(np.int64) * self.outputs + outputs

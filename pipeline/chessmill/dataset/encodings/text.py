@@ -1,4 +1,7 @@
-"""What the language models' encodings share: a position is a prompt, and its move the completion."""
+"""The base class of the language models' encodings, which turn a position into a prompt and its move into text.
+
+The text that follows the prompt, a separator and the move in UCI, is called the completion.
+"""
 
 import string
 from abc import abstractmethod
@@ -25,19 +28,24 @@ from chessmill.storage.files import read_json, write_json
 if TYPE_CHECKING:
     from tokenizers import Tokenizer
 
-RESULTS = (None, "0-1", "1/2-1/2", "1-0")  # a record's `result` is an index of these
+RESULTS = (None, "0-1", "1/2-1/2", "1-0")  # a record's `result` is an index into this
 NO_TOKEN = -1
-_TOKENIZER, _END, _KNOWN = "tokenizer.json", "end.json", "known.npy"
+# The files that `fit` writes: the tokenizer, its end token, and the sorted hashes of the training prompts.
+_TOKENIZER = "tokenizer.json"
+_END = "end.json"
+_KNOWN = "known.npy"
 _FACTS = [("position", "<i8", (POSITION_SIZE,)), ("move", "<i2"), ("rating", "<i2"), ("result", "i1")]
 _TEXT_ROWS = 8192  # how many rows become Python objects at a time
 
 
 def facts_of(rows: pa.Table) -> Array:
-    """Each row's `position`, `move` (the played one, else the best), the mover's `rating` and the game's `result`.
+    """What a text is written from, as a structured array with one record per dataset row.
 
-    Each of the last three is 0 if unknown.
+    The fields are the `position`, the `move` (the played one, or else the best), the `rating` of the side to move and
+    the game's `result`. The last three are 0 where they are unknown.
     """
-    facts, present = np.zeros(len(rows), _FACTS), set(rows.column_names)
+    facts = np.zeros(len(rows), _FACTS)
+    present = set(rows.column_names)
     facts["position"] = read_positions(rows["fen"])
     for name in ("best_move", "played_move"):
         if name in present:
@@ -54,15 +62,15 @@ def facts_of(rows: pa.Table) -> Array:
 
 @dataclass
 class TextEncoding(Encoding):
-    """A record has `facts_of` its row, and the `length` tokens of its `prompt`.
+    """A record has the fields of `facts_of`, the tokens of its `prompt`, and their number as `length`.
 
-    A completion's tokens are not stored: they depend on the move alone, and `completions` has them.
+    A completion's tokens depend only on the move, so they are looked up in the table `completions` and not stored.
     """
 
     separator: ClassVar[str]  # between the prompt and the move
-    words: ClassVar[str]  # all that a prompt may have beside its FEN and numbers
+    words: ClassVar[str]  # all the text that a prompt can contain besides its FEN and numbers
 
-    max_length: int = 128  # tokens of a prompt, its completion and the end token
+    max_length: int = 128  # the most tokens in a prompt, its completion and the end token together
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -70,15 +78,15 @@ class TextEncoding(Encoding):
 
     @abstractmethod
     def prompt(self, fen: str, rating: int | None = None, result: str | None = None) -> str:
-        """The text that asks for a move. `rating` is the mover's."""
+        """The text that asks for a move. `rating` is that of the side to move."""
 
     @abstractmethod
     def make_tokenizer(self, texts: Iterator[str], folder: Path) -> tuple["Tokenizer", str]:
-        """The tokenizer, and its token that ends a text. `texts` are the training rows."""
+        """Return the tokenizer and its end token. `texts` are the training texts, which it may be fitted to."""
 
     @property
     def alphabet(self) -> set[str]:
-        """Every character that a prompt or a completion can have."""
+        """Every character that can occur in a prompt or a completion."""
         return set(f"{string.digits}abcdefgh pnbrqkPNBRQK/w-{self.words}{self.separator}")
 
     def prompts(self, facts: Array) -> list[str]:
@@ -95,7 +103,7 @@ class TextEncoding(Encoding):
                     yield prompt, self.separator + UCI_OF_CODE[code]
 
     def known_by(self, prompt: str) -> str:
-        """The part of a prompt that `knows` looks for among the training rows."""
+        """The part of a prompt that `knows` compares with the training prompts."""
         return prompt
 
     def _hashes(self, prompts: Iterable[str]) -> Array:
@@ -113,7 +121,7 @@ class TextEncoding(Encoding):
 
         unread = texts()
         tokenizer, end = self.make_tokenizer(unread, folder)
-        for _ in unread:  # a tokenizer that is not fitted reads none
+        for _ in unread:  # a pretrained tokenizer reads no texts, but their hashes are still needed
             pass
         tokenizer.save(str(folder / _TOKENIZER), pretty=False)
         write_json(folder / _END, end)
@@ -122,18 +130,20 @@ class TextEncoding(Encoding):
     def load(self, folder: Path) -> None:
         from tokenizers import Tokenizer
 
-        self.folder, self.end_token = folder, str(read_json(folder / _END))
+        self.folder = folder
+        self.end_token = str(read_json(folder / _END))
         self.tokenizer = Tokenizer.from_file(str(folder / _TOKENIZER))
         self.completions = self._completions()
 
     def _completions(self) -> Array:
-        """[CODES, longest]: the tokens that follow a prompt, by move, up to the end token and then `NO_TOKEN`."""
-        prompt, end = self.prompt(chess.STARTING_FEN), self.tokenizer.token_to_id(self.end_token)
+        """A table with a row per move code: the completion's tokens and the end token, padded with `NO_TOKEN`."""
+        prompt = self.prompt(chess.STARTING_FEN)
+        end = self.tokenizer.token_to_id(self.end_token)
         texts = [prompt, *(prompt + self.separator + uci for uci in CODE_OF_UCI)]
         start, *lines = (one.ids for one in self.tokenizer.encode_batch_fast(texts))
         require(
             all(line[: len(start)] == start for line in lines) and len(set(map(tuple, lines))) == len(lines),
-            "this tokenizer cannot write each move apart from its prompt; choose another encoding.pretrained",
+            "this tokenizer merges moves with their prompt, or cannot tell all moves apart; choose another encoding.pretrained",
         )
         table = np.full((CODES, max(map(len, lines)) - len(start) + 1), NO_TOKEN)
         table[NO_MOVE, 0] = end
@@ -142,23 +152,26 @@ class TextEncoding(Encoding):
         return table
 
     def knows(self, rows: pa.Table) -> Array:
-        known, keys = np.load(self.folder / _KNOWN, mmap_mode="r"), self._hashes(self.prompts(facts_of(rows)))
+        known = np.load(self.folder / _KNOWN, mmap_mode="r")
+        keys = self._hashes(self.prompts(facts_of(rows)))
         found: Array = known.searchsorted(keys, "right") > known.searchsorted(keys)
         return found
 
     def records(self, facts: Array) -> Array:
-        """Records from facts, or from records whose facts were changed."""
+        """Tokenize the prompts of `facts_of` some rows, or tokenize records again after changing their fields."""
         token = "<u2" if self.tokenizer.get_vocab_size() <= 1 << 16 else "<u4"
         records = np.zeros(len(facts), [*_FACTS, ("length", "<i2"), ("prompt", token, (self.max_length,))])
         for name, *_ in _FACTS:
             records[name] = facts[name]
-        tokens, lengths = records["prompt"], records["length"]
+        tokens = records["prompt"]
+        lengths = records["length"]
         for start in range(0, len(facts), _TEXT_ROWS):
             prompts = self.tokenizer.encode_batch_fast(self.prompts(facts[start : start + _TEXT_ROWS]))
             needed = max(map(len, prompts)) + self.completions.shape[1]
             require(needed <= self.max_length, f"a position takes {needed} tokens; raise encoding.max_length")
             for row, prompt in enumerate(prompts, start):
-                tokens[row, : len(prompt)], lengths[row] = prompt.ids, len(prompt)
+                tokens[row, : len(prompt)] = prompt.ids
+                lengths[row] = len(prompt)
         return records
 
     def encode(self, rows: pa.Table, device: str = "cpu") -> Array:
