@@ -7,6 +7,7 @@ from types import SimpleNamespace
 import chess
 import pytest
 from huggingface_hub import ModelCard, constants
+from transformers.utils.hub import hf_api
 
 from chessmill.app.training_data import read_provenance
 from chessmill.dataset.encodings.gpt2_finetune import PromptEncoding
@@ -32,6 +33,7 @@ COMMIT = "c" * 40
 @pytest.fixture
 def hub(start_server, tmp_path, monkeypatch):  # noqa: F811
     server = start_server()
+    monkeypatch.setattr(hf_api(), "endpoint", server.url)  # transformers keeps one client for the whole process
     settings = {
         "ENDPOINT": server.url,
         "HUGGINGFACE_CO_URL_TEMPLATE": server.url + "/{repo_id}/resolve/{revision}/{filename}",

@@ -81,6 +81,6 @@ def test_other_architectures_are_refused_by_name(tmp_path):
 def test_the_move_list_is_in_the_documented_order():
     def place(uci):
         move = chess.Move.from_uci(uci)
-        return move.from_square, move.to_square, " qrbn".index(uci[4:] or " ")
+        return move.from_square, move.to_square, " nbrq".index(uci[4:] or " ")
 
     assert len(set(MOVES)) == 1968 and list(MOVES) == sorted(MOVES, key=place)

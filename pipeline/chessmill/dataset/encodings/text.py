@@ -143,7 +143,7 @@ class TextEncoding(Encoding):
         start, *lines = (one.ids for one in self.tokenizer.encode_batch_fast(texts))
         require(
             all(line[: len(start)] == start for line in lines) and len(set(map(tuple, lines))) == len(lines),
-            "this tokenizer merges moves with their prompt, or cannot tell all moves apart; choose another encoding.pretrained",
+            "this tokenizer cannot keep each move separate from its prompt; choose another encoding.pretrained",
         )
         table = np.full((CODES, max(map(len, lines)) - len(start) + 1), NO_TOKEN)
         table[NO_MOVE, 0] = end
