@@ -25,6 +25,8 @@ __all__ = ["other_disk", "own_environment"]
 SHARD = "data/dataset/train/part-000000.parquet"
 TOKENS, WEIGHTS = "data/tokens/train/part-000000.npy", "data/model/model.safetensors"
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def project(built, tmp_path):

@@ -83,11 +83,10 @@ def test_dvc_inside_an_array_element_requeues_as_a_sweeps_point_does(built, proj
     assert weights(project) == weights(built)
 
 
-@pytest.mark.long
-def test_a_fault_in_training_is_one_line_and_does_not_requeue(project):
-    add_cluster(project, setup=["export CHESSMILL_PROCESSES=0"])
+def test_a_job_whose_gpus_torch_cannot_use_stops_with_one_line_and_does_not_requeue(project):
+    add_cluster(project, partition="gpu", gpus=1, setup=["export CUDA_VISIBLE_DEVICES=-1"])
     said = run_stage(project, "train", status=1)
-    assert said.endswith("chessmill: CHESSMILL_PROCESSES is '0'; set it to a whole number from 1 up\n")
+    assert said.splitlines()[-1].startswith("chessmill: CHESSMILL_DEVICE is cuda, which torch")
     assert "requeueing" not in said
 
 

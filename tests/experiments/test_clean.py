@@ -69,6 +69,7 @@ def test_the_copies_of_experiments_models_count_as_models(project):
     assert not copy.exists()
 
 
+@pytest.mark.slow
 def test_a_dry_run_changes_nothing_and_gives_the_bytes_that_then_go(project):
     def used():
         found = subprocess.run(["find", project.root, "-type", "f", "-printf", "%i %b\n"], capture_output=True)

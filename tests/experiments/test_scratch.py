@@ -109,6 +109,7 @@ def test_what_cannot_be_moved_safely_is_refused(tmp_path):
     assert not (tmp_path / "scratch").exists()
 
 
+@pytest.mark.slow
 def test_a_project_starts_on_a_scratch_disk_and_afresh_once_that_is_purged(tmp_path):
     call(tmp_path, "chessmill", "init", "project", "--scratch", "scratch")
     project = Project(tmp_path / "project")
