@@ -155,7 +155,9 @@ def _known_part(year: int, month: int = 0, day: int = 0) -> str | None:
 
 
 def _named_month(text: str) -> int:
-    words = re.findall("[a-z]{3,}", text.lower())
+    """The number of the month that a text names, or 0."""
+    if not (words := re.findall("[a-z]{3,}", text.lower())):
+        return 0
     names = enumerate(_MONTH_NAMES.split(), 1)
     return next((month for month, name in names if any(map(name.startswith, words))), 0)
 

@@ -239,7 +239,7 @@ def _replay(text: Array, game: Record, position: Array, moves: Array, clocks: Ar
                 if evals[plies - 1] == NO_SCORE or game["engine_ply"] == plies:  # `[%eval]` overrules an engine
                     evals[plies - 1] = score
                     game["engine_ply"] = 0
-            elif plies and letter == OPEN_BRACE and evals[plies - 1] == NO_SCORE:
+            elif plies and clock == NO_CLOCK and letter == OPEN_BRACE and evals[plies - 1] == NO_SCORE:
                 evals[plies - 1] = read_engine_score(text, at, position[TURN] == BLACK)
                 if evals[plies - 1] != NO_SCORE:
                     game["engine_ply"] = plies
