@@ -89,6 +89,7 @@ def test_a_bad_question_gets_its_reason(ask, folders, name, question, message):
     assert message in ask(name, 400, **model | question)["error"]
 
 
+@pytest.mark.slow
 def test_every_search_that_is_offered_plays_a_legal_move(ask):
     offered, board = ask("about")["models"][:2], random_game(2, 11)
     assert "tree" in offered[0]["searches"] and "tree" not in offered[1]["searches"]
@@ -179,6 +180,7 @@ def test_a_busy_port_and_a_missing_extra_are_named(monkeypatch):
         serve(["model"])
 
 
+@pytest.mark.slow
 @pytest.mark.long
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
 def test_the_command_serves_on_loopback_and_leaves_nothing_behind(folders, tmp_path, stop):

@@ -35,6 +35,7 @@ def games(tmp_path):
     return tmp_path / "games.csv"
 
 
+@pytest.mark.slow
 def test_the_page_holds_its_figures_and_names_stay_text_and_a_later_report_replaces_it(games, tmp_path):
     (out := tmp_path / "out").mkdir()
     (out / "mine.png").write_text("mine")
@@ -62,6 +63,7 @@ def test_a_users_own_report_is_not_replaced(games, tmp_path):
     assert (tmp_path / "report.json").read_text() == '{"games": 3}'
 
 
+@pytest.mark.slow
 def test_the_papers_counts(tmp_path, monkeypatch):
     monkeypatch.setattr("chessmill.openings.figures.draw_figures", lambda study: {})
     monkeypatch.setenv("CHESSMILL_WORK", str(tmp_path / "work"))  # so that the file is read once
