@@ -27,6 +27,8 @@ from tests.models.networks import tiny
 from tests.sources.conftest import start_server  # noqa: F401
 from tests.sources.servers import Reply
 
+pytestmark = pytest.mark.slow
+
 COMMIT = "c" * 40
 
 

@@ -29,6 +29,8 @@ from tests.data import SERIAL, fresh, random_rows, sampled, sharded, stored_game
 from tests.language import PRETRAINED, fitted, game_rows, gpt2_model
 from tests.support import ROOT
 
+pytestmark = pytest.mark.slow
+
 FIGURE_1 = "r1b1k1nr/pppp1ppp/2n1pq2/8/1b1PP3/2NQ4/PPP2PPP/R1B1KBNR w KQkq - 5 5"  # of the fine-tuning article
 PROMOTING = "r3k3/1P6/8/8/8/8/8/7K w q - 0 30"
 MATED = "rnb1kbnr/pppp1ppp/8/4p3/6Pq/5P2/PPPPP2P/RNBQKBNR w KQkq - 1 3"

@@ -11,6 +11,7 @@ from chessmill.models.chessformer import Chessformer
 from chessmill.models.model import Model
 from chessmill.models.rated_squareformer import RatedSquareformer
 from chessmill.models.squareformer import Squareformer, SquareformerConfig
+from chessmill.play.native.matmul import IS_FAST
 from chessmill.play.native.network import NativeNetwork, runs_natively
 from chessmill.play.network import answers
 from chessmill.play.tree import TreePlayer
@@ -62,7 +63,7 @@ def test_other_networks_are_left_to_torch():
         pass
 
     wide = Squareformer(SquareformerConfig("tiny", width=256), BoardEncoding())
-    assert runs_natively(Model(tiny(Squareformer)))
+    assert runs_natively(Model(tiny(Squareformer))) == IS_FAST
     assert not any(runs_natively(Model(network)) for network in (tiny(Mine), tiny(Chessformer), wide))
     assert not runs_natively(InTorch(tiny(Squareformer)))
 

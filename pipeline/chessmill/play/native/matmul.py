@@ -2,9 +2,10 @@
 
 A row of 64 floats fits in a few vector registers, so the sums stay in registers for the whole product. numba does not
 generate such code from loops, so the inner loop is written in LLVM's intermediate representation. LLVM maps its
-64-float vectors onto the registers that the CPU has, whether AVX-512, AVX2 or NEON.
+64-float vectors onto whatever registers the CPU has.
 """
 
+import platform
 from typing import Any
 
 from llvmlite import binding, ir
@@ -18,8 +19,11 @@ SQUARES = 64
 _ROW = ir.VectorType(ir.FloatType(), SQUARES)
 _INDEX = ir.IntType(32)
 _FLOAT_BYTES = 4
-# With AVX-512 the sums of four rows take half of the registers. Other CPUs have room for one row.
-_ROWS_AT_ONCE = 4 if binding.get_host_cpu_features().get("avx512f") else 1
+_CPU_FEATURES = binding.get_host_cpu_features() if platform.machine() == "x86_64" else {}
+# The product is correct on any CPU, but has been shown to beat torch only on those with AVX2 or AVX-512.
+IS_FAST = bool(_CPU_FEATURES.get("avx2"))
+# With AVX-512 the sums of four rows take half of the registers. With AVX2 those of one row do.
+_ROWS_AT_ONCE = 4 if _CPU_FEATURES.get("avx512f") else 1
 
 
 def _repeated(builder: Any, number: Any) -> Any:

@@ -17,7 +17,7 @@ from chessmill.models.model import Model
 from chessmill.models.rated_squareformer import RatedSquareformer
 from chessmill.models.squareformer import Squareformer
 from chessmill.play.native.forward import Weights, forward
-from chessmill.play.native.matmul import SQUARES
+from chessmill.play.native.matmul import IS_FAST, SQUARES
 
 _RELATION_SCALE = 0.5
 _MAX_WIDTH = 128  # a wider network's weights overflow the cache, and torch's batched products suit it better
@@ -31,7 +31,7 @@ def runs_natively(model: Model) -> bool:
     if type(model) is not Model or (type(network), type(network.encoding)) not in _SUPPORTED:
         return False
     squares = network.get_parameter("squares")
-    return squares.is_cpu and squares.shape[1] <= _MAX_WIDTH
+    return IS_FAST and squares.is_cpu and squares.shape[1] <= _MAX_WIDTH
 
 
 def _weights_of(model: Model) -> Weights:
