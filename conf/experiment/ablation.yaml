@@ -1,6 +1,6 @@
 # @package _global_
-# The base of docs/results/ablations.md. Each file in conf/ablation/ changes one thing, and sets the rows and steps that cost
-# the same CPU time on one core. Settings are chosen on these puzzles, which experiment=cpu_hour leaves out.
+# The base of docs/results/ablations.md. Each file in conf/ablation/ changes one thing, and sets the rows and steps so
+# that the run takes the same CPU time on one core. Settings are chosen on these puzzles, so experiment=cpu_hour skips them.
 sample:
   max_rows: 24_000
   sharp_weight: 30.0

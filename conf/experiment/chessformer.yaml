@@ -27,3 +27,5 @@ train:
   log_every: 100
   validate_every: 2000
   checkpoint_seconds: 300.0
+evaluate:
+  ladder_games: 200

@@ -1,6 +1,6 @@
 # @package _global_
 # The encoder that "Training GPT-2 on Stockfish Games" proposes, on that article's data: one epoch of 262,000
-# self-play games. It was never trained there, so the size and the rate are our choice.
+# self-play games. The article never trained it, so the size and the learning rate are our choice.
 defaults:
   - override /source: selfplay_large
   - override /annotate: none
@@ -19,3 +19,5 @@ train:
   log_every: 100
   validate_every: 2000
   checkpoint_seconds: 300.0
+evaluate:
+  ladder_games: 200

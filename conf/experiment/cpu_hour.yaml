@@ -1,5 +1,5 @@
 # @package _global_
-# The strongest recipe for an hour on two cores, labels included. It wants 100,000 games or more.
+# The strongest recipe for an hour on two cores, labelling included. It needs 100,000 games or more.
 defaults:
   - override /source: lichess
 sample:
@@ -18,4 +18,4 @@ evaluate:
   puzzles: lichess
   skip_puzzles: 2000  # the recipe was chosen on these
   max_puzzles: 8000
-  ladder_games: 40
+  ladder_games: 100

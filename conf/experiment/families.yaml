@@ -1,13 +1,13 @@
 # @package _global_
-# The base of docs/results/architectures.md, on the rows of experiment=cpu_hour. Each file in conf/family/ sets a family,
-# and steps that cost it about 600 CPU-seconds on one core.
+# The base of docs/results/architectures.md, on the rows of experiment=cpu_hour. Each file in conf/family/ sets an
+# architecture, and a number of steps that takes it about 600 CPU-seconds on one core.
 defaults:
   - override /source: lichess
 sample:
   max_rows: 400_000
   sharp_weight: 30.0
 train:
-  precision: fp32  # bf16 gains more for some families than for others, and only on some CPUs
+  precision: fp32  # bf16 gains more for some architectures than for others, and only on some CPUs
   warmup: 0.02
   schedule: linear
   log_every: 200

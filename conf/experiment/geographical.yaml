@@ -1,6 +1,6 @@
 # @package _global_
-# "Complex Problem Solving With Neural Networks: Learning Chess", with one network a move. The proposal learns the moves
-# of a database of games, and ranks by the networks' answers alone.
+# "Complex Problem Solving With Neural Networks: Learning Chess", with one network per move. The proposal learns the moves
+# of a database of games, and ranks moves by the networks' outputs alone.
 # Lichess stands in for its ChessBase, and the amounts are our choice.
 defaults:
   - override /source: lichess_year
@@ -20,3 +20,5 @@ train:
   log_every: 100
   validate_every: 2000
   checkpoint_seconds: 300.0
+evaluate:
+  ladder_games: 200

@@ -1,6 +1,6 @@
 # @package _global_
-# "How to Play Chess Using a GPT-2 Model": about eight hours on a GPU. It names no source for its 100,000 games.
-# The cap here counts games before the filter; the article's counts decisive ones.
+# "How to Play Chess Using a GPT-2 Model": about eight hours on a GPU. The article names no source for its 100,000 games.
+# The limit here counts games before the filter, whereas the article counts only decisive games.
 defaults:
   - override /source: lichess
   - override /annotate: none
@@ -25,3 +25,4 @@ train:
   checkpoint_seconds: 300.0
 evaluate:
   games: 100
+  ladder_games: 200

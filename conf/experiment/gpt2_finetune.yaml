@@ -1,6 +1,6 @@
 # @package _global_
 # "Training GPT-2 on Stockfish Games": one epoch of 262,000 self-play games, twelve hours on an A100.
-# The article gives no batch size and no engine strength. Steps times batch size is the cap on the rows.
+# The article gives no batch size and no engine strength. Steps times batch size is the limit on the rows.
 defaults:
   - override /source: selfplay_large
   - override /annotate: none
@@ -19,3 +19,5 @@ train:
   log_every: 100
   validate_every: 2000
   checkpoint_seconds: 300.0
+evaluate:
+  ladder_games: 200

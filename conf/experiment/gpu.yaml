@@ -1,5 +1,5 @@
 # @package _global_
-# A 9M-parameter squareformer for one GPU. It needs half a million games or more, and some 12 core-hours of labels.
+# A 9M-parameter squareformer for one GPU. It needs half a million games or more, and about 12 core-hours to label them.
 defaults:
   - override /source: lichess_year
 sample:
@@ -16,4 +16,4 @@ train:
   checkpoint_seconds: 300.0
 evaluate:
   puzzles: lichess
-  ladder_games: 40
+  ladder_games: 200

@@ -1,5 +1,5 @@
 # @package _global_
-# Fine-tune a base on one player's moves; see docs/tutorials/imitation.md.
+# Fine-tune a base model on one player's moves; see docs/tutorials/imitation.md.
 defaults:
   - override /source: lichess_user
   - override /annotate: none

@@ -1,5 +1,5 @@
 # @package _global_
-# Every stage in seconds. The model learns next to nothing.
+# Runs every stage in seconds, to test a set-up. The model learns next to nothing.
 source:
   max_games: 40
 sample:

@@ -4,6 +4,7 @@ import chess.pgn
 import pytest
 from typer.testing import CliRunner
 
+import chessmill
 from chessmill.cli.main import app
 from chessmill.dataset.encodings.board import BoardEncoding
 from chessmill.engine.find import find_stockfish
@@ -24,10 +25,14 @@ def folder(tmp_path, monkeypatch):
     return tmp_path
 
 
-def run(*arguments):
+def run(*arguments, status=0):
     done = CliRunner().invoke(app, arguments, catch_exceptions=False)
-    assert done.exit_code == 0, done.output
+    assert done.exit_code == status, done.output
     return json.loads(done.stdout) if "--json" in arguments else done.stdout
+
+
+def test_the_version_is_printed():
+    assert run("--version") == f"chessmill {chessmill.__version__}\n"
 
 
 def test_puzzles_say_who_played_and_whether_it_searched(folder):

@@ -18,6 +18,7 @@ from chessmill.errors import InputError
 from chessmill.play.style import SEARCHES, Style
 from chessmill.play.uci.commands import read_go
 from chessmill.play.uci.server import UciServer
+from chessmill.storage.manifest import read_manifest
 from tests.projects import call, environment
 
 
@@ -152,6 +153,7 @@ def test_the_mover_reads_its_own_clock_less_the_overhead():
     assert (limits.clock, limits.increment, limits.moves_to_go) == pytest.approx((4.4, 0.08, 7))
 
 
+@pytest.mark.slow
 def test_uciok_comes_before_torch_and_a_bad_model_ends_the_engine_with_its_cause(model_dir, tmp_path):
     def converse(folder, said):
         command = [sys.executable, "-X", "importtime", "-m", "chessmill", "uci", folder]
@@ -164,6 +166,7 @@ def test_uciok_comes_before_torch_and_a_bad_model_ends_the_engine_with_its_cause
     assert "not a model's folder" in call(tmp_path, "chessmill", "uci", "absent", status=1).stderr
 
 
+@pytest.mark.slow
 def test_python_chess_plays_the_launcher_as_lichess_bot_would(model_dir, tmp_path):
     out, name = tmp_path / "my $bot's", "it's $(me)"
     command = ["export", "launcher", str(model_dir), "--out", str(out), "--name", name, "--temperature", "0.5"]
@@ -190,6 +193,7 @@ def test_multipv_gives_python_chess_ranked_lines_with_every_search(model_dir):
     board, limit = chess.Board("6k1/5ppp/8/8/8/8/8/R3K3 w - - 0 1"), chess.engine.Limit(nodes=60)
     paths = os.pathsep.join(sys.path)
     with chess.engine.SimpleEngine.popen_uci(command, timeout=200, env=os.environ | {"PYTHONPATH": paths}) as engine:
+        assert engine.options["ModelChecksum"].default == read_manifest(model_dir, "model").digest()
         for search in engine.options["Search"].var:
             engine.configure({"Search": search})
             lines = engine.analyse(board, limit, multipv=3)

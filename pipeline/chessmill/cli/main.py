@@ -4,13 +4,16 @@ import errno
 import os
 import sys
 from pathlib import Path
+from typing import Annotated
 
 import typer
 
+import chessmill
 from chessmill.cli import (
     compare,
     disk,
     doctor,
+    evaluate,
     export,
     ingest,
     model,
@@ -20,6 +23,7 @@ from chessmill.cli import (
     serve,
     strength,
     sweep,
+    tournament,
     verify,
 )
 from chessmill.errors import ChessmillError
@@ -35,7 +39,8 @@ app = typer.Typer(
 )
 for command in (
     *(project.init, project.run, project.compose, project.report, ingest.ingest, openings.openings),
-    *(strength.puzzles, strength.match, strength.ladder, compare.compare, verify.verify, model.model),
+    *(strength.puzzles, strength.match, tournament.tournament, strength.ladder, evaluate.evaluate),
+    *(compare.compare, verify.verify, model.model),
     *(play.uci, play.play, serve.serve),
     *(disk.scratch, disk.clean, disk.repair, doctor.doctor),
 ):
@@ -46,7 +51,23 @@ app.add_typer(export.app, name="export")
 app.add_typer(sweep.app, name="sweep")
 
 
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"chessmill {chessmill.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _common_flags(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version and exit.")
+    ] = False,
+) -> None:
+    pass
+
+
 def _explain(error: OSError) -> str:
+    """Turn an error of the operating system into one line for the user."""
     if error.errno in (errno.ENOSPC, errno.EDQUOT):
         where = f" at {error.filename}" if error.filename else ""
         return f"the disk is full{where}; free some space (see `chessmill clean`), and run again to resume"
@@ -54,8 +75,9 @@ def _explain(error: OSError) -> str:
 
 
 def main() -> None:
+    """Run the command line. An error that the user can fix is printed as one line, with no traceback."""
     keep_freed_memory()
-    # No command opens a window, and Matplotlib refuses to load with a notebook's backend that it does not have.
+    # No command opens a window, and Matplotlib fails to load if a notebook has set a backend that is not installed.
     os.environ["MPLBACKEND"] = "agg"
     share_with_group(Path(os.environ.get("CHESSMILL_WORK") or ".work").expanduser())
     try:

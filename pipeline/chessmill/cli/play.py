@@ -1,5 +1,6 @@
-"""`chessmill uci`, `play` and `export launcher`: playing against a model."""
+"""`chessmill uci`, `play` and `export launcher`: the commands for playing against a model."""
 
+import json
 import os
 import sys
 from contextlib import redirect_stdout, suppress
@@ -8,40 +9,56 @@ from typing import TYPE_CHECKING, Annotated, NoReturn
 
 import typer
 
+from chessmill.cli.project import AsJson
 from chessmill.errors import ChessmillError, ConfigError, InputError, require, require_choice
 from chessmill.storage.files import require_empty
 
 if TYPE_CHECKING:
     from chessmill.play.style import Style
 
-ModelDir = Annotated[str, typer.Argument(metavar="MODEL_DIR", help="A model's folder, exp:NAME or hf:OWNER/NAME.")]
-Search = Annotated[
-    str, typer.Option(help="policy, value, depth, tree or none; auto is tree, or policy with --rating or no value.")
+ModelDir = Annotated[
+    str, typer.Argument(metavar="MODEL_DIR", help="A model's folder, exp:NAME, hf:OWNER/NAME or a Leela weights file.")
 ]
-Temperature = Annotated[float | None, typer.Option(help="0 plays the best move, and 1 follows the probabilities.")]
+Search = Annotated[
+    str,
+    typer.Option(
+        help="none, policy, value, depth, tree, or the dotted path of a Search class."
+        " auto is tree, or policy with --rating or for a model that has no value."
+    ),
+]
+Temperature = Annotated[
+    float | None, typer.Option(help="0 always plays the best move, and 1 samples moves by their probabilities.")
+]
 Rating = Annotated[int | None, typer.Option(help="The Elo to imitate, for a model that was trained on ratings.")]
-Name = Annotated[str, typer.Option(help="What the engine calls itself.")]
+Name = Annotated[str, typer.Option(help="The name that the engine gives the GUI.")]
+
+
+def _project_code() -> list[Path]:
+    """Make the current project's `pipeline/` importable and return it, as it may hold an architecture or a search."""
+    from chessmill.project.folder import Project
+
+    with suppress(ConfigError):
+        return list(Project.find().root.glob("pipeline"))
+    return []
 
 
 def _style(search: str, temperature: float | None, rating: int | None, seed: int | None = None) -> "Style":
     from chessmill.play.style import Style
 
-    if "." in search:  # a user's search may be a module in the project's pipeline/
-        from chessmill.project.folder import Project
-
-        with suppress(ConfigError):
-            Project.find()
+    _project_code()
     return Style(search, temperature, rating=rating, seed=seed)
 
 
 def _find(model_dir: str) -> Path:
+    if not model_dir.startswith(("exp:", "hf:")):  # `uci` must answer before any heavy library is imported
+        return Path(model_dir)
     from chessmill.tracking.saved_model import resolve_model
 
     return resolve_model(model_dir)
 
 
 def _fail(error: Exception) -> NoReturn:
-    """End the whole process from the thread that searches, while the other waits for input."""
+    """End the process from the search thread. `sys.exit` would leave the main thread waiting for input."""
     if not isinstance(error, ChessmillError | OSError):
         sys.excepthook(type(error), error, error.__traceback__)
     print(f"chessmill: {error}", file=sys.stderr, flush=True)
@@ -55,7 +72,7 @@ def uci(
     rating: Rating = None,
     name: Name = "chessmill",
 ) -> None:
-    """Be a UCI engine. The flags set the defaults of its options."""
+    """Run a model as a UCI engine. The flags set the defaults of its UCI options."""
     from chessmill.models.leela import is_leela_file
     from chessmill.play.uci.server import UciServer
 
@@ -72,14 +89,14 @@ def uci(
 
 def play(
     model_dir: ModelDir,
-    color: Annotated[str, typer.Option(help="Yours: white, black or random.")] = "white",
+    color: Annotated[str, typer.Option(help="Your colour: white, black or random.")] = "white",
     search: Search = "auto",
-    seconds: Annotated[float, typer.Option(help="The most that a search takes for a move.")] = 1.0,
+    seconds: Annotated[float, typer.Option(help="The time limit of a search, per move.")] = 1.0,
     temperature: Temperature = None,
     rating: Rating = None,
     fen: Annotated[str | None, typer.Option(help="Start from this position.")] = None,
     pgn: Annotated[Path | None, typer.Option(metavar="FILE", help="Write the game to this new file.")] = None,
-    seed: Annotated[int | None, typer.Option(min=0, help="Repeat the model's random choices.")] = None,
+    seed: Annotated[int | None, typer.Option(min=0, help="The seed of the model's random choices.")] = None,
 ) -> None:
     """Play a model in the terminal."""
     import random
@@ -121,6 +138,7 @@ def launcher(
     temperature: Temperature = None,
     rating: Rating = None,
     name: Name = "chessmill",
+    as_json: AsJson = False,
 ) -> None:
     """Write an executable for chess GUIs, with a copy of the model, and a config for lichess-bot."""
     import chess
@@ -129,13 +147,17 @@ def launcher(
     from chessmill.play.style import load_model, model_player
 
     require_empty(out)
-    style, folder = _style(search, temperature, rating), _find(model_dir)
+    style = _style(search, temperature, rating)
+    folder = _find(model_dir)
     require(folder.resolve() not in out.resolve().parents, f"{out} is inside the model's folder; choose another --out")
-    # A GUI should neither be the first to find that the style does not fit, nor wait while kernels compile.
+    # Play one move now, to find a style that does not fit the model and to compile the kernels before a GUI waits.
     model = load_model(folder)
     for tried in (style, _style("auto", None, None)):
         model_player(model, tried).play(chess.Board(), depth=1)
     flags = {"search": search, "temperature": temperature, "rating": rating, "name": name}
     paths = [Path(path).absolute() for path in os.environ.get("PYTHONPATH", "").split(os.pathsep) if path]
-    write_launcher(folder, out, [f"--{key}={one}" for key, one in flags.items() if one is not None], paths)
-    print(f"For a chess GUI: {out.absolute() / LAUNCHER}\nFor lichess-bot: {out.absolute() / BOT_CONFIG}")
+    arguments = [f"--{key}={one}" for key, one in flags.items() if one is not None]
+    write_launcher(folder, out, arguments, list(dict.fromkeys([*paths, *_project_code()])))
+    files = {"launcher": str(out.absolute() / LAUNCHER), "lichess_bot_config": str(out.absolute() / BOT_CONFIG)}
+    text = "For a chess GUI: {launcher}\nFor lichess-bot: {lichess_bot_config}".format_map(files)
+    print(json.dumps(files, indent=2) if as_json else text)

@@ -1,1 +1,1 @@
-"""Held-out metrics, puzzles and strength."""
+"""Measuring a model or any other player: on held-out positions, on puzzles, and in matches and tournaments."""

@@ -1,6 +1,7 @@
-"""How well a model predicts the moves that people played: against its base, and with or without what it is told.
+"""Measuring how well a model predicts the moves that people played.
 
-A game's positions are alike, so intervals take the game as the unit.
+One report compares a fine-tuned model with its base. The other shows how much a model gains from being told the
+players' ratings and the result. Positions from one game are correlated, so intervals treat each game as one sample.
 """
 
 from typing import Any, NamedTuple
@@ -18,6 +19,7 @@ from chessmill.board.jit import Array
 from chessmill.board.moves import code_column
 from chessmill.board.position import TURN
 from chessmill.evaluation.intervals import ALPHA
+from chessmill.evaluation.overlap import in_training
 from chessmill.models.model import Model
 from chessmill.storage.manifest import Manifest
 from chessmill.storage.parquet import read_part
@@ -32,7 +34,7 @@ class _Guesses(NamedTuple):
 
 
 def mean_by_game(values: Array, games: Array) -> dict[str, float]:
-    """The `mean` over rows and, with two games or more, the `low` and `high` ends of its 95% interval."""
+    """Return the `mean` of `values` and, if they come from two games or more, its 95% interval from `low` to `high`."""
     mean = float(values.mean())
     residuals = np.bincount(np.unique(games, return_inverse=True)[1], values - mean)
     if (count := len(residuals)) < 2:
@@ -43,7 +45,7 @@ def mean_by_game(values: Array, games: Array) -> dict[str, float]:
 
 
 def _played_rows(dataset: Manifest) -> pa.Table | None:
-    """The test rows that have a game and a played move."""
+    """Return the test rows that have a game and a played move, or None if there are none."""
     if not dataset.parts("test"):
         return None
     rows = pa.concat_tables(map(read_part, dataset.parts("test")))
@@ -53,10 +55,12 @@ def _played_rows(dataset: Manifest) -> pa.Table | None:
 
 @torch.inference_mode()
 def _guess(model: Model, rows: pa.Table, hidden: tuple[str, ...] = ("result",)) -> _Guesses:
-    """Ask as in play: the model sees neither the answers nor the `hidden` columns."""
+    """Have the model predict the played moves. As in a real game, it sees neither the labels nor `hidden` columns."""
     shown = [name for name in model.network.encoding.columns if name not in _ANSWERS + hidden]
     shown = [name for name in shown if name in rows.column_names and rows[name].null_count < len(rows)]
-    played, match, loss = code_column(rows["played_move"]).astype(np.int64), list[bool](), list[float]()
+    played = code_column(rows["played_move"]).astype(np.int64)
+    match: list[bool] = []
+    loss: list[float] = []
     for batch in model.batches(rows.select(shown)):
         moves, logits, *_ = model.network.score_moves(batch)
         codes = torch.as_tensor(played[len(match) : len(match) + len(moves)], device=moves.device)
@@ -71,7 +75,7 @@ def _size(games: Array) -> dict[str, Any]:
 
 
 def _shuffled_ratings(rows: pa.Table, seed: int) -> pa.Table:
-    """Each mover gets the rating of another row's mover."""
+    """Replace each row's ratings with the rating of the side to move in a random other row."""
     movers = pc.if_else(read_positions(rows["fen"])[:, TURN] == WHITE, *(rows[name] for name in _RATINGS))
     shuffled = movers.take(np.random.default_rng(seed).permutation(len(rows)))
     for name in _RATINGS:
@@ -80,11 +84,18 @@ def _shuffled_ratings(rows: pa.Table, seed: int) -> pa.Table:
 
 
 def conditioning_report(model: Model, dataset: Manifest, seed: int = 0) -> dict[str, Any] | None:
-    """The played move's loss with true ratings and no result, and how much each other way of asking adds to it."""
+    """Measure whether a model uses the ratings and the result that it is given.
+
+    Returns:
+        The `loss` on the played moves with the true ratings and no result. `added_loss` says how that changes with
+        shuffled ratings, with no ratings, and when the model is told the result. The report is None if the model or
+        the test split has no ratings.
+    """
     rows = _played_rows(dataset) if model.takes_rating else None
     if rows is None or all(rows[name].null_count == len(rows) for name in _RATINGS):
         return None
-    games, true = rows["game_id"].to_numpy(), _guess(model, rows).loss
+    games = rows["game_id"].to_numpy()
+    true = _guess(model, rows).loss
     others = {
         "shuffled_ratings": _guess(model, _shuffled_ratings(rows, seed)),
         "unknown_ratings": _guess(model, rows, ("result", *_RATINGS)),
@@ -94,18 +105,19 @@ def conditioning_report(model: Model, dataset: Manifest, seed: int = 0) -> dict[
     return {**_size(games), "loss": mean_by_game(true, games), "added_loss": added}
 
 
-def _unseen(rows: pa.Table, trained_on: Manifest) -> Array:
-    hashes, seen = position_hashes(read_positions(rows["fen"])), np.zeros(len(rows), bool)
-    for part in trained_on.parts("train"):
-        seen |= np.isin(hashes, position_hashes(read_positions(read_part(part, ["fen"])["fen"])))
-    return ~seen
-
-
 def fine_tuning_report(base: Model, tuned: Model, dataset: Manifest, trained_on: Manifest) -> dict[str, Any] | None:
-    """The match with the played moves and their loss, before and after: in all, and where no training row was."""
+    """Compare a fine-tuned model with its base on the played moves of a dataset's test split.
+
+    Returns:
+        How often the likeliest move is the played one (`match`) and the `loss`, each `before` and `after` fine-tuning
+        and their `change`. They are given for `all` rows, and for the `unseen` ones, whose positions are not in the
+        train split of `trained_on`. The report is None if no test row has a played move.
+    """
     if (rows := _played_rows(dataset)) is None:
         return None
-    games, before, after = rows["game_id"].to_numpy(), _guess(base, rows), _guess(tuned, rows)
+    games = rows["game_id"].to_numpy()
+    before = _guess(base, rows)
+    after = _guess(tuned, rows)
 
     def compare(chosen: Array) -> dict[str, Any]:
         report = _size(games[chosen])
@@ -114,5 +126,5 @@ def fine_tuning_report(base: Model, tuned: Model, dataset: Manifest, trained_on:
             report[name] = {when: mean_by_game(values[chosen], games[chosen]) for when, values in measured.items()}
         return report
 
-    unseen = _unseen(rows, trained_on)
+    unseen = ~in_training(position_hashes(read_positions(rows["fen"])), trained_on.parts("train"))
     return {"all": compare(np.ones(len(rows), bool)), **({"unseen": compare(unseen)} if unseen.any() else {})}

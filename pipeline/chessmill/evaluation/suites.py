@@ -1,4 +1,4 @@
-"""EPD test suites: positions with best moves, moves to avoid, or points for several moves."""
+"""Reading and scoring EPD test suites, whose positions have best moves, moves to avoid, or points per move."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -19,6 +19,8 @@ _AT_ONCE = 256
 
 @dataclass(frozen=True)
 class Problem:
+    """One position of a suite, and the moves that count as `right` in it."""
+
     id: str
     board: chess.Board
     right: frozenset[chess.Move]
@@ -26,16 +28,17 @@ class Problem:
 
     @property
     def theme(self) -> str:
-        """The id less its number."""
+        """The id without its final number."""
         return re.sub(r"[\s._#-]*\d+\w?$", "", self.id)
 
 
 def _points(record: Record) -> dict[chess.Move, int]:
-    """From `c8` with `c9` or `c7`, or from a `c0` such as "f5=10, Bf2=3"."""
-    worths, moves = record.words("c8"), record.words("c9") or record.words("c7")
+    """Read the points per move: from `c8` with the moves in `c9` or `c7`, or from a `c0` such as "f5=10, Bf2=3"."""
+    worths = record.words("c8")
+    moves = record.words("c9") or record.words("c7")
     if not (worths and moves and all(map(str.isdecimal, worths))):
         pairs = [re.fullmatch(r"(\S+)=(\d{1,4})", word) for word in record.words("c0")]
-        if not all(pair and re.search("[a-h][1-8]|[O0]-[O0]", pair[1]) for pair in pairs):  # or it is a mere comment
+        if not all(pair and re.search("[a-h][1-8]|[O0]-[O0]", pair[1]) for pair in pairs):  # an ordinary comment
             return {}
         moves, worths = ([pair[group] for pair in pairs if pair] for group in (1, 2))
     if len(moves) != len(worths):
@@ -53,7 +56,7 @@ def _problems(path: Path) -> Iterator[Problem]:
 
 
 def read_suite(path: Path) -> list[Problem]:
-    """Raises `InputError` for a line that cannot be scored, naming it."""
+    """Read an EPD suite. Raises `InputError`, with the line number, for a position that cannot be scored."""
     return list(_problems(path))
 
 
@@ -65,7 +68,7 @@ def _summary(answers: Sequence[tuple[Problem, chess.Move]]) -> dict[str, Any]:
 
 
 def score_suite(player: Player, problems: Sequence[Problem], limits: Limits = NO_LIMITS) -> dict[str, Any]:
-    """The share of right first moves and any points, in all and for each of several themes."""
+    """Return the player's accuracy and any points, overall and by theme, and the ids of the positions it `missed`."""
     answers: list[tuple[Problem, chess.Move]] = []
     with progress("Solving positions", len(problems)) as advance:
         for start in range(0, len(problems), _AT_ONCE):
@@ -76,7 +79,7 @@ def score_suite(player: Player, problems: Sequence[Problem], limits: Limits = NO
     themes: dict[str, list[tuple[Problem, chess.Move]]] = {}
     for answer in answers:
         themes.setdefault(answer[0].theme, []).append(answer)
-    shown = themes if 1 < len(themes) <= len(answers) / 2 else {}  # ids may be names that share no stem
+    shown = themes if 1 < len(themes) <= len(answers) / 2 else {}  # unrelated ids would give one theme per position
     return {
         **_summary(answers),
         "themes": [{"theme": theme, **_summary(some)} for theme, some in shown.items()],

@@ -1,8 +1,10 @@
-"""Openings for matches. Two players that repeat their moves would else play one game again and again."""
+"""Opening positions for matches. Without them, two deterministic players would play the same game every time."""
 
+import itertools
 import random
+import re
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import chess
@@ -14,15 +16,17 @@ from chessmill.games.ingest import ingest
 from chessmill.games.ingest_config import IngestConfig
 from chessmill.games.streams import HEAD_BYTES, members
 from chessmill.games.tables.chunks import head_lines
-from chessmill.games.tables.epd import starts_as_epd
+from chessmill.games.tables.epd import COMMENT
 from chessmill.games.tables.epd_boards import read_records
-from chessmill.play.match import game_result
+from chessmill.play.game import game_result
 from chessmill.storage.files import checksum
 from chessmill.storage.inputs import InputFile
 from chessmill.storage.manifest import read_manifest
 from chessmill.storage.parquet import read_part
 
-_MOST_OPENINGS = 10_000  # read from a file
+_MOST_OPENINGS = 10_000  # the most that are read from a file
+_ATTEMPTS_PER_OPENING = 100  # a random continuation may end the game, and is then tried again
+_STARTS_WITH_FEN = re.compile(r"\s*[^\s/,]+(/[^\s/]+){7}\s+[wb]\s")
 
 # Common openings, three moves deep.
 _BOOK = """
@@ -49,8 +53,11 @@ def _built_in() -> list[chess.Board]:
 
 
 def _read_games(path: Path) -> list[chess.Board]:
+    """Return the final position of each game in a file that `ingest` reads."""
     with tempfile.TemporaryDirectory() as scratch:
-        out, work, file = Path(scratch, "out"), Path(scratch, "work"), InputFile(str(path), path, checksum(path))
+        out = Path(scratch, "out")
+        work = Path(scratch, "work")
+        file = InputFile(str(path), path, checksum(path))
         report = ingest([file], out, IngestConfig(), LocalExecutor(1), work, max_games=_MOST_OPENINGS)
         if report["rejected"]:
             reasons = ", ".join(f"{count:,} {reason}" for reason, count in report["reasons"].items())
@@ -64,30 +71,59 @@ def _read_games(path: Path) -> list[chess.Board]:
     return boards
 
 
-def read_book(path: Path) -> list[chess.Board]:
-    """The positions of an EPD or FEN file, or the ends of any games that `ingest` reads, where play can go on."""
-    is_epd = False
+def _holds_positions(path: Path) -> bool:
+    """Whether the first line of a file that is not a comment starts with a FEN, whatever follows it."""
     for member in members(path, str(path)):
-        is_epd = starts_as_epd(head_lines(member.stream.peek(HEAD_BYTES)))
-        break
-    records = zip(range(_MOST_OPENINGS), read_records(path), strict=False)
-    boards = [record.board for _, record in records] if is_epd else _read_games(path)
+        lines = (line for line in head_lines(member.stream.peek(HEAD_BYTES)) if line.strip())
+        return bool(_STARTS_WITH_FEN.match(next((line for line in lines if not re.match(COMMENT, line)), "")))
+    return False
+
+
+def read_book(path: Path) -> list[chess.Board]:
+    """Read up to 10,000 openings, and leave out those in which the game is already over.
+
+    Args:
+        path: An EPD or FEN file, or games in any format that `ingest` reads, whose final positions are taken.
+
+    Raises:
+        InputError: An opening cannot be read, or none is playable.
+    """
+    if _holds_positions(path):
+        boards = [record.board for record in itertools.islice(read_records(path), _MOST_OPENINGS)]
+    else:
+        boards = _read_games(path)
     if not (playable := [board for board in boards if game_result(board) is None]):
         raise InputError(f"every opening in {path} ends the game")
     return playable
 
 
-def choose_openings(count: int, seed: int = 0, book: Sequence[chess.Board] | None = None) -> list[chess.Board]:
-    """`count` different positions in a seeded order. Once the book is used up, its lines go on with random moves."""
-    generator, chosen = random.Random(seed), dict[str, chess.Board]()
+def generate_openings(count: int, seed: int = 0, book: Sequence[chess.Board] | None = None) -> Iterator[chess.Board]:
+    """Yield the positions of `choose_openings` one at a time, for a match that may stop long before `count`."""
+    generator = random.Random(seed)
     lines = list({board.epd(): board for board in book or _built_in()}.values())
     generator.shuffle(lines)
-    for attempt in range(100 * count):
-        board = lines[attempt % len(lines)].copy()
+    chosen: set[str] = set()
+    for line in itertools.islice(itertools.cycle(lines), _ATTEMPTS_PER_OPENING * count):
+        board = line.copy()
         while board.epd() in chosen and game_result(board) is None:
             board.push(generator.choice(sorted(board.legal_moves, key=chess.Move.uci)))
         if game_result(board) is None:
-            chosen[board.epd()] = board
+            chosen.add(board.epd())
+            yield board
         if len(chosen) == count:
-            return list(chosen.values())
+            return
     raise InputError(f"the openings lead to fewer than {count} positions; give more of them, or play fewer games")
+
+
+def choose_openings(count: int, seed: int = 0, book: Sequence[chess.Board] | None = None) -> list[chess.Board]:
+    """Return `count` different starting positions. Once the book is used up, its lines continue with random moves.
+
+    Args:
+        count: The number of positions. A larger count keeps the positions of a smaller one at its start.
+        seed: The seed of their order and of the random moves.
+        book: The openings to choose from. The default is 50 common openings of three moves.
+
+    Raises:
+        InputError: The book's lines end before they give enough different positions.
+    """
+    return list(generate_openings(count, seed, book))

@@ -96,6 +96,10 @@ class PlayerKind(ABC):
         """Return the depth, node and time limits that the user set. They still apply in a game on a clock."""
         return NO_LIMITS
 
+    def plain_model(self) -> "Model | None":
+        """Return the model, if this player is only a model's policy with no options."""
+        return None
+
     def workers(self, cores: int) -> int:
         """Return how many copies of this player should run at once on so many cores."""
         return cores
@@ -299,6 +303,9 @@ class ModelKind(PlayerKind):
 
     def limits(self) -> Limits:
         return self.style().limits
+
+    def plain_model(self) -> "Model | None":
+        return None if self.options else self.model
 
     def workers(self, cores: int) -> int:
         return cores if next(self.model.network.parameters()).is_cpu else min(cores, _WORKERS_PER_GPU)

@@ -1,28 +1,31 @@
-"""A game between a person at a terminal and any player."""
+"""`chessmill play`: a game between a person at a terminal and any player."""
 
 import chess
 from rich.console import Console
 from rich.text import Text
 
-from chessmill.play.match import game_result
+from chessmill.play.game import game_result
 from chessmill.play.player import NO_LIMITS, Limits, Player
 
 HELP = "Type a move, such as Nf3 or g1f3, or: moves, hint, undo, resign, quit."
-_LIGHT, _DARK, _LIGHT_MOVED, _DARK_MOVED = "#d9b68c", "#a97a52", "#cdd26a", "#aaa23a"
+# The colours of a dark and a light square, and the same for the squares of the last move.
+_SQUARES = ("#a97a52", "#d9b68c")
+_MOVED_SQUARES = ("#aaa23a", "#cdd26a")
 
 
 def draw_board(board: chess.Board, side: chess.Color, coloured: bool) -> Text:
-    """The board from one side, with the last move marked. Without colour, pieces are letters, White's in capitals."""
+    """Draw the board as `side` sees it, and mark the last move. Without colour, White's pieces are capital letters."""
     order = range(8) if side == chess.WHITE else range(7, -1, -1)
     moved = (board.peek().from_square, board.peek().to_square) if board.move_stack else ()
     text = Text()
     for rank in reversed(order):
         text.append(f"{rank + 1} ")
         for file in order:
-            square, is_light = chess.square(file, rank), (file + rank) % 2
+            square = chess.square(file, rank)
+            is_light = (file + rank) % 2
             piece = board.piece_at(square)
             if coloured:
-                ground = ((_DARK, _LIGHT), (_DARK_MOVED, _LIGHT_MOVED))[square in moved][is_light]
+                ground = (_MOVED_SQUARES if square in moved else _SQUARES)[is_light]
                 solid = chess.Piece(piece.piece_type, chess.BLACK).unicode_symbol() if piece else " "
                 text.append(f" {solid} ", f"{'#ffffff' if piece and piece.color else '#000000'} on {ground}")
             else:
@@ -32,7 +35,7 @@ def draw_board(board: chess.Board, side: chess.Color, coloured: bool) -> Text:
 
 
 def read_move(board: chess.Board, text: str) -> chess.Move:
-    """A legal move in UCI or SAN. Raises `ValueError` with what is wrong."""
+    """Parse a legal move in UCI or SAN, or raise `ValueError` with a message for the person."""
     for parse in (board.parse_uci, board.parse_san):
         try:
             if move := parse(text):
@@ -51,11 +54,14 @@ def _ending(board: chess.Board) -> str:
 
 
 class TerminalGame:
-    """`board` is played on in place, and `result` is `*` until the game is decided."""
+    """A game in which the person plays `side`. Moves are made on `board`, and `result` is `*` until the game ends."""
 
     def __init__(self, opponent: Player, board: chess.Board, side: chess.Color, limits: Limits = NO_LIMITS) -> None:
-        self.board, self.result = board, "*"
-        self._opponent, self._side, self._limits = opponent, side, limits
+        self.board = board
+        self.result = "*"
+        self._opponent = opponent
+        self._side = side
+        self._limits = limits
         self._console = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
 
     def _show(self) -> None:
@@ -67,8 +73,9 @@ class TerminalGame:
         self._console.print("Legal moves:", " ".join(sorted(map(self.board.san, self.board.legal_moves))))
 
     def _ask(self) -> bool:
-        """Take the person's move, or take one back. False if they end the game."""
-        board, say = self.board, self._console.print
+        """Read commands until the person makes a move or takes one back. Returns False if they end the game."""
+        board = self.board
+        say = self._console.print
         while True:
             text = self._console.input(Text("Check! " * board.is_check() + "Your move: ")).strip()
             match text.lower():
@@ -106,7 +113,7 @@ class TerminalGame:
         self.board.push(choice.move)
 
     def run(self) -> None:
-        """Play until the game ends, or the person quits, also by Ctrl-C or the end of the input."""
+        """Play until the game ends or the person quits. Ctrl-C and the end of the input also quit."""
         self._console.print(HELP)
         try:
             while not (result := game_result(self.board)):

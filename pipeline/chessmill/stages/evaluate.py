@@ -8,10 +8,9 @@ from chessmill.engine.find import find_stockfish
 from chessmill.errors import EngineError
 from chessmill.evaluation.config import EvaluateConfig
 from chessmill.evaluation.held_out import score_split
-from chessmill.evaluation.outcomes import pack_outcomes
 from chessmill.evaluation.overlap import puzzle_overlap
-from chessmill.evaluation.puzzles import puzzle_report, solve_puzzles
-from chessmill.evaluation.strength import climb_ladder, match_report
+from chessmill.evaluation.scoring import held_out_section, joined, ladder_section, puzzle_section
+from chessmill.evaluation.strength import match_report
 from chessmill.games.tables.puzzles import read_puzzles
 from chessmill.models.model import Model
 from chessmill.play.book import choose_openings
@@ -29,8 +28,6 @@ from chessmill.stages.inputs.fixed_dataset import fixed_dataset
 from chessmill.stages.inputs.puzzle_file import puzzle_file
 from chessmill.stages.opponents import describe_opponents
 
-_PAIRED = ("best_move_accuracy", "played_move_accuracy", "win_probability_lost")
-
 
 def _against_random(player: Player, config: EvaluateConfig) -> Report:
     match = play_match(player, RandomPlayer(config.seed), config.games)
@@ -43,35 +40,35 @@ def _against(player: Player, opponent: PlayerKind, config: EvaluateConfig) -> Re
     return {"opponent": opened.name, **match_report(match)}
 
 
+def _ladder(player: Player, config: EvaluateConfig) -> Report:
+    try:
+        find_stockfish()
+    except EngineError as error:  # a machine that only trains does not need an engine
+        return {"caps": [f"evaluate.ladder_games was not played: {error}"]}
+    return ladder_section(player, config.ladder_games, config.seed)
+
+
 def run(stage: Stage) -> Report:
     config = build(EvaluateConfig, "evaluate", stage.params["evaluate"])
     model = Model.from_pretrained(stage.project.output("train"), best_device())
-    own = stage.input("shard", "dataset")
-    dataset = fixed_dataset(stage.project, config.dataset) or own
-    player, test = PolicyPlayer(model, config.avoid_repetition), score_split(model, dataset, "test")
-    report: Report = {"search": player.searches, "test_hash": hash_of_test_rows(dataset), "test": test.overall}
-    details: Report = {"test_phases": test.phases, "calibration": test.calibration}
-    outcomes = {name: pack_outcomes(test.outcomes[name]) for name in _PAIRED if name in test.outcomes}
-    report |= imitation_reports(stage, model, dataset, config.seed)
+    trained_on = stage.input("shard", "dataset")
+    dataset = fixed_dataset(stage.project, config.dataset) or trained_on
+    player = PolicyPlayer(model, config.avoid_repetition)
+    sections = [
+        {"search": player.searches},
+        held_out_section(score_split(model, dataset, "test"), hash_of_test_rows(dataset)),
+        imitation_reports(stage, model, dataset, config.seed),
+    ]
     if file := puzzle_file(stage.project, config.puzzles):
         puzzles = read_puzzles(file.path, config.max_puzzles, config.skip_puzzles)
-        solved = solve_puzzles(player, puzzles)
-        found, outcomes["puzzle_accuracy"] = puzzle_report(puzzles, solved), pack_outcomes(solved)
-        report |= {"puzzles": len(puzzles), "puzzles_skipped": config.skip_puzzles, "puzzles_hash": file.checksum}
-        report |= {"puzzle_accuracy": found["accuracy"], "puzzle_rating": found["rating"]}
-        report["puzzle_overlap"] = puzzle_overlap(puzzles, own)
-        details |= {"puzzle_bands": found["bands"], "puzzle_themes": found["themes"]}
+        sections.append(puzzle_section(player, puzzles, file.checksum, config.skip_puzzles))
+        sections.append({"puzzle_overlap": puzzle_overlap(puzzles, trained_on)})
     if config.games:
-        report["vs_random"] = _against_random(player, config)
+        sections.append({"vs_random": _against_random(player, config)})
         if model.network.writes_moves:
-            report["vs_random_written"] = _against_random(WriterPlayer(model, seed=config.seed), config)
+            sections.append({"vs_random_written": _against_random(WriterPlayer(model, seed=config.seed), config)})
     if opponents := describe_opponents(stage.project, config):
-        details["opponents"] = [_against(player, opponent, config) for opponent in opponents]
+        sections.append({"opponents": [_against(player, opponent, config) for opponent in opponents]})
     if config.ladder_games:
-        try:
-            find_stockfish()
-        except EngineError as error:  # a machine that only trains need not have one
-            details["caps"] = [f"evaluate.ladder_games was not played: {error}"]
-        else:
-            details["ladder"] = climb_ladder(player, config.ladder_games, config.seed)
-    return report | details | {"outcomes": [{"metric": name, "items": text} for name, text in outcomes.items()]}
+        sections.append(_ladder(player, config))
+    return joined(sections)

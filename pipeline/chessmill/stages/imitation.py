@@ -1,4 +1,4 @@
-"""The parts of `evaluate` that only a rated or a fine-tuned model has."""
+"""The sections of the `evaluate` report that exist only for a model that takes ratings or was fine-tuned."""
 
 from chessmill.evaluation.imitation import conditioning_report, fine_tuning_report
 from chessmill.models.model import Model
@@ -9,6 +9,7 @@ from chessmill.storage.manifest import Manifest
 
 
 def imitation_reports(stage: Stage, model: Model, dataset: Manifest, seed: int) -> Report:
+    """Return `conditioning` and `fine_tuning`, each only if it applies to this model."""
     reports = {"conditioning": conditioning_report(model, dataset, seed)}
     if folder := base_folder(stage):
         base = Model.from_pretrained(folder, best_device())

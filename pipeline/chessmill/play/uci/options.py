@@ -82,14 +82,19 @@ class Options:
             _Option("Hash", style.megabytes, span=range(1, 16_385)),
             _Option("Ponder", False),
             _Option("UCI_ShowWDL", False),
+            _Option("ModelChecksum", ""),
             _Option("SyzygyPath", ""),  # lichess-bot sets it, and fails on an engine that lacks it
         )
         self._options = {option.name.lower(): option for option in options}
         self._values = {option.name: option.default_text for option in options}
 
-    def declarations(self) -> Iterator[str]:
-        """Return the `option` lines that answer the command `uci`."""
-        return map(str, self._options.values())
+    def declarations(self, model_checksum: str = "") -> Iterator[str]:
+        """Return the `option` lines that answer the command `uci`.
+
+        The default of `ModelChecksum` tells a client which weights it is talking to. Setting it has no effect.
+        """
+        for option in self._options.values():
+            yield str(replace(option, default=model_checksum) if option.name == "ModelChecksum" else option)
 
     def set(self, words: Sequence[str]) -> None:
         """Apply the words that follow `setoption`. If they are invalid, raise `ConfigError` and change nothing."""

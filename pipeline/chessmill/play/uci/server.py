@@ -8,6 +8,7 @@ import math
 import time
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from threading import Event, Lock
@@ -20,6 +21,8 @@ from chessmill.play.player import Choice
 from chessmill.play.style import Style
 from chessmill.play.uci.commands import Go, read_go, read_position
 from chessmill.play.uci.options import Options
+from chessmill.storage.files import checksum
+from chessmill.storage.manifest import read_manifest
 
 if TYPE_CHECKING:
     from chessmill.play.uci.thinker import Thinker
@@ -63,7 +66,7 @@ class UciServer:
 
     Args:
         name: The name that the engine gives the GUI.
-        find_model: Returns the model's path. It is first called on the search thread, as it may be slow.
+        find_model: Returns the model's path.
         style: The defaults of the engine's options.
         out: Where the answers are written.
         fail: Receives any error that leaves the engine unable to play.
@@ -123,7 +126,12 @@ class UciServer:
         self._worker.submit(run)
 
     def _introduce(self, _: Sequence[str]) -> None:
-        self._send(f"id name {self._name}", "id author the chessmill project", *self._options.declarations(), "uciok")
+        model_checksum = ""
+        with suppress(ChessmillError, OSError):  # a missing or damaged model is reported when it is loaded
+            path = self._find_model()
+            model_checksum = read_manifest(path, "model").digest() if path.is_dir() else checksum(path)
+        options = self._options.declarations(model_checksum)
+        self._send(f"id name {self._name}", "id author the chessmill project", *options, "uciok")
 
     def _get_ready(self, _: Sequence[str]) -> None:
         if self._search.is_over:
