@@ -65,7 +65,9 @@ def interrupt_batch(monkeypatch, number):
 
 def test_an_interrupted_match_keeps_its_finished_games(tmp_path, monkeypatch):
     interrupt_batch(monkeypatch, 2)
-    assert run("match", "random", "random", "--max-moves", "2", "--pgn", "games.pgn", "--json", status=130)["draws"] == 8
+    assert (
+        run("match", "random", "random", "--max-moves", "2", "--pgn", "games.pgn", "--json", status=130)["draws"] == 8
+    )
     assert len(games_in(tmp_path / "games.pgn")) == 8
 
 

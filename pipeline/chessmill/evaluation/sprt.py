@@ -72,9 +72,10 @@ class Sprt:
     Raises:
         ConfigError: A setting is out of range.
 
-    >>> test = Sprt(0, 20)
-    >>> round(test.llr([10, 40, 100, 70, 25]), 2), test.decision(3.1)
-    (4.66, 'H1')
+    >>> test = Sprt(0, 2)
+    >>> llr = test.llr([871, 26175, 55983, 26678, 821])
+    >>> round(llr, 2), test.decision(llr)
+    (-4.98, 'H0')
     """
 
     elo0: float

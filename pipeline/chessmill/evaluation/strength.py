@@ -15,7 +15,7 @@ from chessmill.play.random_mover import RandomPlayer
 
 # The ladder's levels: Stockfish's node limit, and its rating. One node is 0 by definition. The others were measured
 # with Stockfish 15.1, as docs/results/strength.md describes.
-LADDER_RATINGS = {1: 0, 256: 0, 1024: 0, 4096: 0, 16_384: 0}
+LADDER_RATINGS = {1: 0, 256: 156, 1024: 494, 4096: 1070, 16_384: 1477}
 LADDER_NODES = tuple(LADDER_RATINGS)
 _HOPELESS = 0.1  # after a score below this, no stronger opponent is played
 _PAIR_SCORES = (0, 0.25, 0.5, 0.75, 1)

@@ -2,7 +2,6 @@
 
 import itertools
 import random
-import re
 import tempfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -16,7 +15,7 @@ from chessmill.games.ingest import ingest
 from chessmill.games.ingest_config import IngestConfig
 from chessmill.games.streams import HEAD_BYTES, members
 from chessmill.games.tables.chunks import head_lines
-from chessmill.games.tables.epd import COMMENT
+from chessmill.games.tables.epd import starts_as_epd
 from chessmill.games.tables.epd_boards import read_records
 from chessmill.play.game import game_result
 from chessmill.storage.files import checksum
@@ -26,7 +25,6 @@ from chessmill.storage.parquet import read_part
 
 _MOST_OPENINGS = 10_000  # the most that are read from a file
 _ATTEMPTS_PER_OPENING = 100  # a random continuation may end the game, and is then tried again
-_STARTS_WITH_FEN = re.compile(r"\s*[^\s/,]+(/[^\s/]+){7}\s+[wb]\s")
 
 # Common openings, three moves deep.
 _BOOK = """
@@ -72,10 +70,8 @@ def _read_games(path: Path) -> list[chess.Board]:
 
 
 def _holds_positions(path: Path) -> bool:
-    """Whether the first line of a file that is not a comment starts with a FEN, whatever follows it."""
     for member in members(path, str(path)):
-        lines = (line for line in head_lines(member.stream.peek(HEAD_BYTES)) if line.strip())
-        return bool(_STARTS_WITH_FEN.match(next((line for line in lines if not re.match(COMMENT, line)), "")))
+        return starts_as_epd(head_lines(member.stream.peek(HEAD_BYTES)))
     return False
 
 
