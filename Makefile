@@ -6,7 +6,7 @@ PYTEST := "$(BIN)/pytest" -q --numprocesses 2 --dist loadgroup
 export PATH := $(BIN):$(PATH)
 export DVC_NO_ANALYTICS := 1
 
-.PHONY: run setup lint test-programs test test-cluster test-install bench bench-gpu
+.PHONY: run setup lint check test-programs test test-cluster test-install bench bench-gpu
 
 run: setup
 	"$(BIN)/dvc" repro
@@ -28,6 +28,15 @@ lint: $(VENV)/.installed
 	"$(BIN)/ruff" format --check .
 	"$(BIN)/mypy"
 	"$(BIN)/lint-imports"
+
+# Lint, types and the quick tests, in about three minutes.
+check: setup
+	$(MAKE) lint
+	"$(BIN)/python" -m compileall -q pipeline
+	$(PYTEST) -m 'not slow and not cluster and not long'
+
+dvc.yaml: pipeline/chessmill/project/stage_table.py pipeline/chessmill/tracking/pipeline_file.py | $(VENV)/.installed
+	text="$$("$(BIN)/python" -m chessmill.tracking.pipeline_file)" && echo "$$text" > $@
 
 test-programs:
 	@scripts/install-packages tkscid:scid || echo "Without Scid, the tests that need it are skipped."

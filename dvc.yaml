@@ -1,5 +1,5 @@
-# A stage is handed only the params that it lists here. Its code, its engine and the user's own files
-# reach DVC through the fingerprint that `prepare` writes for it on every run.
+# A stage is given only the params that it lists here. DVC learns of changes to its code, its engine and the
+# user's own files through the fingerprint that `prepare` writes for it on every run.
 stages:
   prepare:
     cmd: python pipeline/run.py stage prepare
@@ -20,7 +20,8 @@ stages:
     cmd: python pipeline/run.py stage download
     deps: [data/fingerprints/download.json]
     params: [source]
-    outs: [data/raw]
+    outs:
+      - data/raw
     metrics:
       - data/reports/download.json: {cache: false}
 
@@ -28,7 +29,8 @@ stages:
     cmd: python pipeline/run.py stage ingest
     deps: [data/fingerprints/ingest.json, data/raw]
     params: [ingest, source.max_games]
-    outs: [data/games]
+    outs:
+      - data/games
     metrics:
       - data/reports/ingest.json: {cache: false}
 
@@ -36,7 +38,8 @@ stages:
     cmd: python pipeline/run.py stage filter
     deps: [data/fingerprints/filter.json, data/games]
     params: [filter]
-    outs: [data/filtered]
+    outs:
+      - data/filtered
     metrics:
       - data/reports/filter.json: {cache: false}
 
@@ -44,7 +47,8 @@ stages:
     cmd: python pipeline/run.py stage sample
     deps: [data/fingerprints/sample.json, data/filtered]
     params: [sample, encoding.extra_columns, evaluate.dataset]
-    outs: [data/positions]
+    outs:
+      - data/positions
     metrics:
       - data/reports/sample.json: {cache: false}
 
@@ -52,7 +56,8 @@ stages:
     cmd: python pipeline/run.py stage annotate
     deps: [data/fingerprints/annotate.json, data/positions]
     params: [annotate]
-    outs: [data/annotated]
+    outs:
+      - data/annotated
     metrics:
       - data/reports/annotate.json: {cache: false}
 
@@ -60,7 +65,8 @@ stages:
     cmd: python pipeline/run.py stage shard
     deps: [data/fingerprints/shard.json, data/annotated]
     params: [shard, source.name]
-    outs: [data/dataset]
+    outs:
+      - data/dataset
     metrics:
       - data/reports/shard.json: {cache: false}
 
@@ -68,14 +74,15 @@ stages:
     cmd: python pipeline/run.py stage tokenize
     deps: [data/fingerprints/tokenize.json, data/dataset]
     params: [encoding]
-    outs: [data/tokens]
+    outs:
+      - data/tokens
     metrics:
       - data/reports/tokenize.json: {cache: false}
 
   train:
     cmd: python pipeline/run.py stage train
     deps: [data/fingerprints/train.json, data/tokens]
-    params: [model, encoding, train]
+    params: [model, train, encoding]
     outs:
       - data/model
       - data/live: {cache: false}
@@ -89,12 +96,12 @@ stages:
     metrics:
       - data/reports/evaluate.json: {cache: false}
 
-  # Nothing depends on this stage, and it is last so that the model does not wait for it.
   openings:
     cmd: python pipeline/run.py stage openings
     deps: [data/fingerprints/openings.json, data/games]
     params: [openings]
-    outs: [data/openings]
+    outs:
+      - data/openings
     metrics:
       - data/reports/openings.json: {cache: false}
 

@@ -14,13 +14,13 @@ from chessmill.dataset.tokenize import tokenize
 from chessmill.executors.local import LocalExecutor
 from chessmill.games.schema import GAMES, games_table
 from chessmill.labels.annotate import annotate
-from chessmill.labels.config import StockfishConfig
+from chessmill.labels.stockfish import StockfishTeacher
 from chessmill.storage.manifest import read_manifest, write_manifest
 from chessmill.storage.parquet import part_name, read_part, write_part
 from tests.support import code, random_game
 
 SERIAL = LocalExecutor(1)
-QUICK_LABELS = StockfishConfig(depth=1, held_out_depth=2)
+QUICK_LABELS = StockfishTeacher(depth=1, held_out_depth=2)
 
 
 def fresh(folder):

@@ -5,16 +5,16 @@ import dataclasses
 import functools
 import re
 
-from chessmill.executors.cluster_config import ClusterConfig
-from chessmill.labels.config import ANNOTATORS
+from chessmill.executors.slurm.config import ClusterConfig
+from chessmill.labels.registry import TEACHERS
 from chessmill.project.schema import Schema
 from chessmill.runtime.targets import load_class
-from chessmill.sources.config import SOURCES
+from chessmill.sources.registry import SOURCES
 from tests.support import ROOT
 
 PACKAGE = ROOT / "pipeline" / "chessmill"
 # These check, describe or estimate a run, which is no use of a setting.
-BYSTANDERS = ("stages/validate.py", "stages/estimate.py", "stages/source_size.py", "training/card.py")
+BYSTANDERS = ("stages/validate.py", "stages/planning/costs.py", "training/card.py")
 
 
 @functools.cache
@@ -42,7 +42,7 @@ def idle(config_class):
 
 def classes():
     yield from (field.type for field in dataclasses.fields(Schema) if dataclasses.is_dataclass(field.type))
-    yield from (*SOURCES.values(), *ANNOTATORS.values(), ClusterConfig)
+    yield from (*SOURCES.values(), *TEACHERS.values(), ClusterConfig)
     for file in (ROOT / "conf" / "model").glob("*.yaml"):
         for target in re.findall(r"_target_: (\S+)", file.read_text()):
             found = load_class(target, object)

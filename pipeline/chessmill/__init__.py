@@ -1,7 +1,7 @@
 """From chess games to a trained, measured neural network. docs/reference/api.md describes the names here.
 
-Every command and stage imports this module, so a name is loaded only when it is first used. Type checkers read
-`__init__.pyi`: its imports, if they stood here, would put the whole package into each stage's fingerprint.
+Every command and stage imports this module, so to keep it quick, each name is loaded only when it is first used.
+Type checkers read the names from `__init__.pyi`.
 """
 
 import importlib

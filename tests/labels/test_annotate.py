@@ -12,7 +12,8 @@ from chessmill.errors import EngineError, InputError
 from chessmill.games.rows import ROWS
 from chessmill.labels import store as store_module
 from chessmill.labels.analyse import analyse, analyse_into
-from chessmill.labels.config import AnnotateConfig, SearchSettings, StockfishConfig
+from chessmill.labels.config import AnnotateConfig, SearchSettings
+from chessmill.labels.stockfish import StockfishTeacher
 from chessmill.labels.store import LabelStore
 from chessmill.storage.manifest import write_manifest
 from chessmill.storage.parquet import write_part
@@ -131,4 +132,4 @@ def test_the_games_own_evaluations_and_no_labels_need_no_engine(tmp_path, games,
     with pytest.raises(InputError, match=r"found no \[%eval\]"):
         annotated(tmp_path, sampled(tmp_path, games)[0], AnnotateConfig("pgn_evals"))
     with pytest.raises(EngineError, match="CHESSMILL_STOCKFISH"):
-        annotated(tmp_path, sample, StockfishConfig())
+        annotated(tmp_path, sample, StockfishTeacher())

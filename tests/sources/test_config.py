@@ -6,7 +6,10 @@ import yaml
 from omegaconf import OmegaConf
 
 from chessmill.errors import ConfigError
-from chessmill.sources.config import SOURCES, ChesscomConfig, LichessConfig, LichessUserConfig
+from chessmill.sources.chesscom import ChesscomSource
+from chessmill.sources.lichess import LichessSource
+from chessmill.sources.lichess_user import LichessUserSource
+from chessmill.sources.registry import SOURCES
 from tests.support import ROOT
 
 
@@ -28,16 +31,16 @@ def test_each_conf_file_lists_every_key_with_its_default(name):
     ],
 )
 def test_months_are_read_as_people_write_them(months, expected):
-    config = LichessConfig(months=months)
+    config = LichessSource(months=months)
     assert config.months == expected
-    assert LichessConfig(**asdict(config)) == config
+    assert LichessSource(**asdict(config)) == config
 
 
 def test_a_name_or_date_may_arrive_as_a_number_or_a_date():
-    config = LichessUserConfig(user=1234, since=2020, until=date(2020, 2, 3), refresh=1)
+    config = LichessUserSource(user=1234, since=2020, until=date(2020, 2, 3), refresh=1)
     assert (config.user, config.refresh) == ("1234", "1")
     assert config.days() == (date(2020, 1, 1), date(2020, 2, 3))
-    assert ChesscomConfig(user="@a", until="2020-02").days()[1] == date(2020, 2, 29)
+    assert ChesscomSource(user="@a", until="2020-02").days()[1] == date(2020, 2, 29)
 
 
 @pytest.mark.parametrize(

@@ -9,9 +9,9 @@ import zstandard
 from chessmill.errors import DownloadError
 from chessmill.games.streams import members
 from chessmill.sources import prefix
-from chessmill.sources.config import LichessConfig
-from chessmill.sources.fetch import fetch
+from chessmill.sources.lichess import LichessSource
 from chessmill.storage.files import files_under
+from tests.sources.fetching import fetch
 from tests.sources.servers import WEB_PAGE, Reply, cut
 from tests.support import shared
 
@@ -49,7 +49,7 @@ def get(server, tmp_path):
     publish(server, {month: dump_of(month) for month in SIZES})
 
     def get(months, max_games=None, work="work"):
-        config = LichessConfig(months=months, max_games=max_games, base_url=server.url)
+        config = LichessSource(months=months, max_games=max_games, base_url=server.url)
         return fetch(config, tmp_path / work, tmp_path)
 
     return get

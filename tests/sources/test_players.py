@@ -7,9 +7,10 @@ from email.utils import format_datetime
 import pytest
 
 from chessmill.errors import ConfigError, DamagedError, DownloadError
-from chessmill.sources.config import ChesscomConfig, LichessUserConfig
-from chessmill.sources.fetch import fetch
+from chessmill.sources.chesscom import ChesscomSource
+from chessmill.sources.lichess_user import LichessUserSource
 from chessmill.storage.files import files_under
+from tests.sources.fetching import fetch
 from tests.sources.servers import WEB_PAGE, Reply, cut, lichess_api, pgn, static
 
 
@@ -37,7 +38,7 @@ class Lichess:
         self.games.append({"id": name, "createdAt": time, "status": status, "pgn": text})
 
     def get(self, work="work", user="Ann", **settings):
-        config = LichessUserConfig(user=user, base_url=self.server.url, **settings)
+        config = LichessUserSource(user=user, base_url=self.server.url, **settings)
         return fetch(config, self.folder / work, self.folder)
 
 
@@ -64,7 +65,7 @@ class Chesscom:
         )(request)
 
     def get(self, work="work", user="Ann", **settings):
-        config = ChesscomConfig(user=user, base_url=self.server.url, **settings)
+        config = ChesscomSource(user=user, base_url=self.server.url, **settings)
         return fetch(config, self.folder / work, self.folder)
 
 

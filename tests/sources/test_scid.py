@@ -11,10 +11,11 @@ import pytest
 from chessmill.errors import InputError
 from chessmill.games.streams import members
 from chessmill.sources import tkscid
-from chessmill.sources.config import FilesConfig, UrlConfig
-from chessmill.sources.fetch import fetch
+from chessmill.sources.files import FilesSource
 from chessmill.sources.scid import with_siblings
+from chessmill.sources.urls import UrlSource
 from chessmill.storage.inputs import input_files
+from tests.sources.fetching import fetch
 from tests.sources.servers import pgn
 from tests.support import shared
 
@@ -45,7 +46,7 @@ def folder(tmp_path):
 
 
 def get(folder, *paths):
-    return fetch(FilesConfig(paths=list(paths)), folder.parent / "work", folder).files
+    return fetch(FilesSource(paths=list(paths)), folder.parent / "work", folder).files
 
 
 def games_in(text):
@@ -197,12 +198,12 @@ def test_a_base_is_downloaded_as_a_zip_or_as_three_urls(folder, server, tmp_path
     pack(folder, base)
     for names in (["all.zip"], base):
         urls = [server.put(f"/{name}", (folder / name).read_bytes()) for name in names]
-        [file] = fetch(UrlConfig(urls=urls), tmp_path / "work", tmp_path).files
+        [file] = fetch(UrlSource(urls=urls), tmp_path / "work", tmp_path).files
         assert summary(file.path.read_text()) == summary(GAMES)
 
 
 def test_real_bases(tmp_path):
     paths = [str(shared(f"scid/{name}")) for name in ("five.si4", "res_database.sg4")]
-    five, large = fetch(FilesConfig(paths=paths), tmp_path, tmp_path).files
+    five, large = fetch(FilesSource(paths=paths), tmp_path, tmp_path).files
     assert summary(five.path.read_text()) == summary(shared("scid/five.pgn").read_text())
     assert large.path.read_text().count("[Event ") == 1339

@@ -2,14 +2,13 @@ import io
 
 import chess.pgn
 
-from chessmill.sources.config import SelfplayConfig
-from chessmill.sources.selfplay import generate
+from chessmill.sources.selfplay import SelfplaySource, generate
 from tests.data import SERIAL, fresh
 
 
 def played(tmp_path, **settings):
     work = fresh(tmp_path)
-    generate(SelfplayConfig(max_nodes=400, **settings), work / "games.pgn", SERIAL, work)
+    generate(SelfplaySource(max_nodes=400, **settings), work / "games.pgn", SERIAL, work)
     return (work / "games.pgn").read_text()
 
 

@@ -15,10 +15,11 @@ import pytest
 import zstandard
 
 from chessmill.errors import ConfigError, DownloadError
-from chessmill.sources.config import PositionsConfig, UrlConfig
-from chessmill.sources.fetch import fetch
+from chessmill.sources.positions import PositionsSource
 from chessmill.sources.puzzles import fetch_puzzles
+from chessmill.sources.urls import UrlSource
 from chessmill.storage.files import checksum, files_under
+from tests.sources.fetching import fetch
 from tests.sources.servers import WEB_PAGE, Reply, cut, pgn, static
 
 GAMES = "".join(pgn(f"old{number}") for number in range(100)).encode()
@@ -26,7 +27,7 @@ OTHER = GAMES.replace(b"old", b"new")  # of the same length
 
 
 def get(work, *urls, **settings):
-    return fetch(UrlConfig(urls=list(urls), **settings), work, work).files
+    return fetch(UrlSource(urls=list(urls), **settings), work, work).files
 
 
 def content(work, url, **settings):
@@ -241,7 +242,7 @@ def test_positions_come_from_paths_and_then_urls_and_stop_early(server, tmp_path
     lines = [json.dumps({"fen": noise.randbytes(100).hex()}).encode() + b"\n" for _ in range(9000)]
     packed = zstandard.compress(b"".join(lines))
     (tmp_path / "own.epd").write_text("8/8/8/8/8/8/8/K1k5 w - - ce 0;\n")
-    config = PositionsConfig(paths=["own.epd"], urls=[server.put("/eval.jsonl.zst", packed)], max_games=10)
+    config = PositionsSource(paths=["own.epd"], urls=[server.put("/eval.jsonl.zst", packed)], max_games=10)
     fetched = fetch(config, tmp_path / "work", tmp_path)
     assert [file.name for file in fetched.files] == ["own.epd", "127.0.0.1/first-10-of-eval.jsonl.zst"]
     assert zstandard.decompress(fetched.files[1].path.read_bytes()) == b"".join(lines[:10])

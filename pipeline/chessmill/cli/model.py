@@ -1,5 +1,6 @@
-"""`chessmill model`: get at the model of a recorded run."""
+"""`chessmill model`: find or copy out the model of a recorded run."""
 
+import tempfile
 from pathlib import Path
 from typing import Annotated
 
@@ -16,16 +17,23 @@ def model(
     out: Annotated[Path | None, typer.Option(help="Copy the model to this new or empty folder.")] = None,
 ) -> None:
     """Print the folder of a recorded run's model, or copy the model out."""
+    from chessmill.project.folder import Project
     from chessmill.storage.manifest import read_manifest
-    from chessmill.tracking.saved_model import resolve_model
+    from chessmill.tracking.saved_model import EXPERIMENT_PREFIX, copy_recorded_model, recorded_run, resolve_model
 
     if out is not None:
         require_empty(out)
-    folder = resolve_model(model_dir)
-    if not folder.is_dir():
-        raise InputError(f"{folder} is not a folder; for an experiment's model, write exp:{model_dir}")
-    for part in read_manifest(folder, "model").all_parts:
-        part.verified()
-    if out is not None:
-        copy_tree(folder, out)
+    with tempfile.TemporaryDirectory() as scratch:
+        if out is not None and model_dir.startswith(EXPERIMENT_PREFIX):
+            project = Project.find()
+            folder = Path(scratch, "model")  # not the work folder, as the project may be read-only
+            copy_recorded_model(project, recorded_run(model_dir, project), folder)
+        else:
+            folder = resolve_model(model_dir)
+        if not folder.is_dir():
+            raise InputError(f"{folder} is not a folder; for an experiment's model, write exp:{model_dir}")
+        for part in read_manifest(folder, "model").all_parts:
+            part.verified()
+        if out is not None:
+            copy_tree(folder, out)
     print(out or folder)

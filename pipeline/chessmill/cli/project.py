@@ -1,6 +1,7 @@
 """The commands that make, run and read a project."""
 
 import json
+import os
 import shlex
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -13,6 +14,7 @@ from chessmill.storage.group import share_with_group
 
 if TYPE_CHECKING:
     from chessmill.project.folder import Project
+    from chessmill.project.params import Params
 
 Overrides = Annotated[
     list[str] | None, typer.Argument(metavar="[KEY=VALUE]...", help="Hydra overrides, for this run only.")
@@ -25,7 +27,7 @@ Next:
   chessmill run experiment=lichess                        train on human games, and score puzzles
   chessmill run source=files 'source.paths=[games.pgn]'   train on your own games
   chessmill run train.lr=0.003                            change a setting; only what it affects reruns
-  dvc exp show                                            compare the runs"""
+  chessmill compare                                       compare the runs"""
 
 
 def require_work(project: "Project") -> None:
@@ -35,18 +37,21 @@ def require_work(project: "Project") -> None:
             f"the work folder {project.work.readlink()} is gone; mount its disk, or start afresh with"
             " `chessmill scratch DIR`"
         )
-    share_with_group(project.work)  # `main` looked only below the current folder
+    share_with_group(project.work)  # `main` did this only for a work folder in the current folder
 
 
-def _compose(project: "Project", overrides: list[str] | None) -> None:
+def _compose(project: "Project", overrides: list[str] | None) -> "Params":
     from chessmill.project import compose as composing
+    from chessmill.stages.resume import describe_released_checkpoints
     from chessmill.stages.validate import validate
 
     require_work(project)
     params = composing.compose(project, overrides or [])
     validate(params, project.work)
+    describe_released_checkpoints(project)
     for change in composing.write_params(project, params):
         say(change)
+    return params
 
 
 def _dry_run(project: "Project", overrides: list[str] | None, stages: list[str], as_json: bool) -> None:
@@ -62,10 +67,9 @@ def _dry_run(project: "Project", overrides: list[str] | None, stages: list[str],
 
 
 def _discard_damaged(project: "Project") -> bool:
-    from chessmill.experiments.disk.activity import runs_a_stage
     from chessmill.tracking.repair import discard_damaged
 
-    damaged = [] if runs_a_stage(project) else discard_damaged(project, thorough=False)
+    damaged = discard_damaged(project, thorough=False)
     for file in damaged:
         say(f"{file.relative_to(project.root)} is damaged, and will be built again")
     return bool(damaged)
@@ -80,7 +84,7 @@ def _reproduce(project: "Project", until: str | None) -> None:
     _discard_damaged(project)
     command = ["repro", *([until] if until else [])]
     status = run_dvc(project, command)
-    if _discard_damaged(project):  # in an earlier run's outputs that DVC brought back
+    if _discard_damaged(project):  # DVC may have restored damaged outputs of an earlier run
         status = run_dvc(project, command)
     if status:
         raise typer.Exit(status)
@@ -108,8 +112,11 @@ def init(
 def compose(overrides: Overrides = None) -> None:
     """Compose params.yaml from conf/, and run nothing."""
     from chessmill.project.folder import Project
+    from chessmill.tracking.exclusive import exclusive
 
-    _compose(Project.find(), overrides)
+    project = Project.find()
+    with exclusive(project):
+        _compose(project, overrides)
 
 
 def run(
@@ -120,12 +127,18 @@ def run(
         bool, typer.Option("--dry-run", help="Only show which stages would run, why, and about what they would cost.")
     ] = False,
     as_json: AsJson = False,
+    resume: Annotated[
+        bool, typer.Option("--resume", help="Resume training from a checkpoint that other code or versions wrote.")
+    ] = False,
 ) -> None:
     """Compose params.yaml, rebuild what is out of date, and record the experiment."""
     from chessmill.project.folder import Project
     from chessmill.project.publish import end_loans
     from chessmill.project.summary import summarise
+    from chessmill.stages.guard import require_recordable
+    from chessmill.stages.resume import RESUME_VARIABLE
     from chessmill.stages.runner import release_work
+    from chessmill.tracking.exclusive import exclusive
     from chessmill.tracking.record import check_name, record
 
     project = Project.find()
@@ -137,18 +150,24 @@ def run(
     if dry_run:
         _dry_run(project, overrides, stages, as_json)
         return
-    _compose(project, overrides)
-    _reproduce(project, None if whole else until)
-    release_work(project, stages)
-    end_loans(project)
-    reports = {stage: found for stage, found in project.reports().items() if stage in stages}
-    # A run that stops early is not recorded: its later stages' reports belong to other settings.
-    recorded = record(project, name) if whole else None
+    if resume:
+        os.environ[RESUME_VARIABLE] = "1"
+    recorded = None
+    with exclusive(project):
+        params = _compose(project, overrides)
+        _reproduce(project, None if whole else until)
+        release_work(project, stages)
+        end_loans(project)
+        reports = {stage: found for stage, found in project.reports().items() if stage in stages}
+        if whole:  # a run that stops early is not recorded, because the later stages' reports belong to other settings
+            require_recordable(project, params)
+            recorded = record(project, name)
     if as_json:
         print(json.dumps({"experiment": recorded, **reports}, indent=2))
     else:
         print(
-            summarise(reports) + (f"\nRecorded as the experiment {recorded}; see `dvc exp show`." if recorded else "")
+            summarise(reports)
+            + (f"\nRecorded as the experiment {recorded}; see `chessmill compare`." if recorded else "")
         )
 
 

@@ -1,9 +1,12 @@
 """Finding Stockfish."""
 
+import functools
 import os
 import shutil
 import sys
+from pathlib import Path
 
+from chessmill.engine.uci import Engine
 from chessmill.errors import EngineError
 from chessmill.hints import STOCKFISH
 
@@ -24,3 +27,17 @@ def find_stockfish() -> str:
     if named:
         raise EngineError(f"CHESSMILL_STOCKFISH is {named!r}, which is not a program that can be run")
     raise EngineError(STOCKFISH.missing)
+
+
+@functools.cache
+def _identity(program: str, file_status: tuple[int, ...]) -> dict[str, str]:
+    """Ask a program who it is. `file_status` only keys the cache, so that a replaced program is asked again."""
+    with Engine([program]) as engine:
+        return engine.identity
+
+
+def stockfish_identity() -> dict[str, str]:
+    """Return the name and the network of the Stockfish that `find_stockfish` finds."""
+    program = find_stockfish()
+    status = Path(program).stat()
+    return _identity(program, (status.st_ino, status.st_ctime_ns))

@@ -1,31 +1,21 @@
-"""Labelling positions with an engine, so that each label is the same whatever came before it."""
+"""Labelling positions with a UCI engine. The engine is reset before each one, so no label depends on earlier ones."""
 
 import itertools
 import time
-from collections.abc import Generator, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
-from typing import NamedTuple
-
-import pyarrow as pa
-import pyarrow.parquet as pq
+from functools import partial
+from pathlib import Path
 
 from chessmill.board.moves import CODE_OF_UCI
 from chessmill.engine.uci import Engine, last_exact_lines
 from chessmill.errors import EngineError
-from chessmill.labels.config import SearchSettings
-from chessmill.labels.store import LABELS, LabelStore
-from chessmill.storage.files import digest_of
+from chessmill.labels.config import ALL_MOVES, SearchSettings
+from chessmill.labels.label import Label
+from chessmill.labels.store import LabelStore
 
 _ATTEMPTS = 3
 _PARSE_SECONDS = 0.5
-_SAVE_SECONDS = 20  # the most finished work that a kill can lose
-
-
-class Label(NamedTuple):
-    position: str
-    depth: int
-    scored_moves: list[int]
-    scores: list[int]
 
 
 def _label(position: str, output: str) -> Label:
@@ -36,18 +26,35 @@ def _label(position: str, output: str) -> Label:
         raise EngineError(f"the engine gave no scored move on the position {position}") from None
 
 
+def start_engine(
+    command: Sequence[str], settings: SearchSettings, options: Mapping[str, object], cwd: Path | None = None
+) -> Engine:
+    """Start an engine for labelling: on one thread, with the search settings, and then with the user's `options`."""
+    engine = Engine(command, cwd=cwd)
+    try:
+        engine.configure_if_declared(Threads=1, Hash=settings.hash_mb)
+        option = engine.option_named("MultiPV")
+        most = 1 if option is None else engine.ranges.get(option, [ALL_MOVES])[-1]
+        if most < settings.multipv < ALL_MOVES:
+            raise EngineError(f"{engine.name} scores at most {most} move(s) per position; lower annotate.multipv")
+        engine.configure_if_declared(MultiPV=min(settings.multipv, most))
+        engine.configure(**options)
+    except EngineError:
+        engine.close()
+        raise
+    return engine
+
+
 def _searches(
-    positions: Iterable[str], command: Sequence[str], settings: SearchSettings
+    positions: Iterable[str], start: Callable[[], Engine], settings: SearchSettings
 ) -> Generator[tuple[str, str], None, None]:
-    """Each position, and what one engine prints for it. The engine is restarted if it crashes or hangs."""
+    """Yield each position with the engine's output for it. The engine is restarted if it crashes or hangs."""
     engine: Engine | None = None
     try:
         for position in positions:
             for attempt in range(1, _ATTEMPTS + 1):
                 try:
-                    if engine is None:
-                        engine = Engine(command)
-                        engine.configure(Threads=1, Hash=settings.hash_mb, MultiPV=settings.multipv)
+                    engine = engine or start()
                     output = engine.go(f"fen {position} 0 1", f"{settings.unit} {settings.amount}")
                     if " pv " not in output:
                         raise EngineError(f"{engine.name} gave no scored move")
@@ -64,49 +71,42 @@ def _searches(
             engine.close()
 
 
-def analyse(positions: Iterable[str], command: Sequence[str], settings: SearchSettings) -> Iterator[Label]:
-    """Label legal positions, given as four-field FENs, with one engine. It is restarted if it crashes or hangs.
+def analyse(
+    positions: Iterable[str],
+    command: Sequence[str],
+    settings: SearchSettings,
+    options: Mapping[str, object] | None = None,
+    cwd: Path | None = None,
+) -> Iterator[Label]:
+    """Label positions with one engine process.
 
-    Short searches are parsed many at a time: each one empties the processor's caches, which makes a parse right after
-    it four times as slow.
+    Args:
+        positions: The first four fields of each FEN. The positions must be legal, as engines do not check.
+        command: The engine and its arguments.
+        settings: How to search.
+        options: Further UCI options.
+        cwd: The folder to run the engine in.
+
+    Raises:
+        EngineError: The engine crashed or hung three times on one position.
     """
+    start = partial(start_engine, command, settings, options or {}, cwd)
+    # Outputs are parsed many at a time. A search flushes the CPU's caches, so a parse right after it is 4x slower.
     unparsed: list[tuple[str, str]] = []
     due = time.monotonic() + _PARSE_SECONDS
     try:
-        with closing(_searches(positions, command, settings)) as searches:
+        with closing(_searches(positions, start, settings)) as searches:
             for search in searches:
                 unparsed.append(search)
                 if time.monotonic() > due:
                     ready, unparsed, due = unparsed, [], time.monotonic() + _PARSE_SECONDS
                     yield from itertools.starmap(_label, ready)
     except EngineError:
-        yield from itertools.starmap(_label, unparsed)  # they are paid for
+        yield from itertools.starmap(_label, unparsed)  # keep the searches that did finish
         raise
     yield from itertools.starmap(_label, unparsed)
 
 
 def analyse_into(store: LabelStore, positions: Sequence[str], command: Sequence[str], settings: SearchSettings) -> None:
-    """Label positions and store them as they come. A second call with the same positions resumes."""
-    writer = digest_of(list(positions))[:16]
-    done = {
-        position
-        for segment in store.segments(writer)
-        for position in pq.ParquetFile(segment).read(["position"])["position"].to_pylist()
-    }
-    unsaved: list[Label] = []
-
-    def save() -> None:
-        if unsaved:
-            store.add(pa.table(list(map(list, zip(*unsaved, strict=True))), schema=LABELS), writer)
-            unsaved.clear()
-
-    saved_at = time.monotonic()
-    try:
-        with closing(analyse((p for p in positions if p not in done), command, settings)) as labels:  # type: ignore[type-var]
-            for label in labels:
-                unsaved.append(label)
-                if time.monotonic() - saved_at > _SAVE_SECONDS:
-                    save()
-                    saved_at = time.monotonic()
-    finally:
-        save()
+    """Label positions with an engine, and store the labels as they come. A second call resumes."""
+    store.fill(positions, lambda missing: analyse(missing, command, settings))

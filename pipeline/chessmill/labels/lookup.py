@@ -1,4 +1,4 @@
-"""Matching rows to the label store, out of core."""
+"""Matching sampled rows to the label store. The joins run in DuckDB and spill to disk, so memory stays bounded."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -16,7 +16,7 @@ def _wanted(files: Sequence[Path], relabel: bool) -> str:
 
 
 def find_missing(store: LabelStore, files: Sequence[Path], relabel: bool, task_size: int, out: Path) -> tuple[int, int]:
-    """Write the distinct positions of `files` that the store lacks to `out`, in parts of `task_size`.
+    """Write the distinct positions of `files` that the store lacks to `out`, in batches of `task_size`.
 
     Returns the number of distinct positions, and how many of them are missing.
     """
@@ -29,14 +29,15 @@ def find_missing(store: LabelStore, files: Sequence[Path], relabel: bool, task_s
             f"CREATE TABLE distinct_positions AS SELECT DISTINCT position FROM {_wanted(files, relabel)}"
         )
         distinct = connection.execute("SELECT count(*) FROM distinct_positions").fetchall()[0][0]
-        numbered = f"SELECT row_number() OVER () - 1 AS row, position FROM {missing}"
+        # A fixed order gives the same batches on every run, and a hashed one spreads the hard positions evenly.
+        numbered = f"SELECT row_number() OVER (ORDER BY hash(position), position) - 1 AS row, position FROM {missing}"
         return distinct, save_by_part(connection, f"SELECT row // {task_size} AS part, * FROM ({numbered})", out)
 
 
 def find_labels(store: LabelStore, files: Sequence[Path], relabel: bool, out: Path) -> None:
-    """Write each row's label to `out`, by file and row. A label that is stored twice comes twice."""
-    # The labels are wide, so they stream past a hash table of the rows, whichever side is longer.
+    """Write the label of each row of `files` to `out`, with its shard and row number. A row may appear twice."""
+    # Labels are much wider than rows, so the hash table is always built from the rows, even if they are more numerous.
     joined = f"{scan(store.segments())} JOIN {_wanted(files, relabel)} USING (position)"
     with database(out.parent) as connection:
         connection.execute("SET disabled_optimizers = 'join_order, build_side_probe_side'")
-        save_by_part(connection, f"SELECT part, row, depth, scored_moves, scores FROM {joined}", out)
+        save_by_part(connection, f"SELECT * EXCLUDE (position) FROM {joined}", out)

@@ -1,12 +1,14 @@
-"""The label store: every search that was ever paid for, shared by all experiments.
+"""The label store: every label that was ever computed, shared by all experiments.
 
-One folder holds the labels of one engine and one set of search settings, as immutable Parquet segments.
-A segment appears by rename, under a name that ends in its checksum, so any number of nodes may write.
+One folder holds the labels of one teacher with one set of settings, as Parquet files ("segments") that never change.
+A segment appears by an atomic rename, and its name ends in its checksum, so any number of machines may write at once.
 """
 
-from collections.abc import Mapping
+import time
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
+from typing import Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -14,6 +16,7 @@ import xxhash
 
 from chessmill.errors import InputError
 from chessmill.labels.config import SearchSettings
+from chessmill.labels.label import Label
 from chessmill.runtime.console import say
 from chessmill.storage.files import by_rename, checksum, digest_of, read_json, write_json
 from chessmill.storage.manifest import FORMAT_VERSION
@@ -28,26 +31,82 @@ LABELS = pa.schema(
 )
 _SEGMENT_ROWS = 250_000  # what `compact` aims for
 _SMALL_SEGMENTS_ALLOWED = 64
+_SAVE_SECONDS = 20  # a kill loses at most this much finished work
+
+
+def _table_of(labels: Sequence[Label]) -> pa.Table:
+    *columns, values = map(list, zip(*labels, strict=True))
+    table = pa.table(columns, schema=LABELS)
+    return table if values[0] is None else table.append_column("value", pa.array(values, pa.int16()))
 
 
 @dataclass(frozen=True)
 class LabelStore:
+    """The labels of one teacher with one set of settings."""
+
     folder: Path
 
     @classmethod
     def open(cls, root: Path, engine: Mapping[str, str], settings: SearchSettings) -> "LabelStore":
-        """The store below `root` for an engine's identity and search settings, made if it is new."""
+        """Open or create the store below `root` for an engine's identity and search settings."""
         key = {"engine": dict(engine), **asdict(settings)}
-        folder = root / f"{settings.unit}{settings.amount}-multipv{settings.multipv}-{digest_of(key)[:16]}"
+        return cls._open(root, f"{settings.unit}{settings.amount}-multipv{settings.multipv}", key)
+
+    @classmethod
+    def of_teacher(cls, root: Path, key: Mapping[str, Any]) -> "LabelStore":
+        """Open or create the store below `root` for any other teacher. `key` must cover all that decides a label."""
+        return cls._open(root, "teacher", key)
+
+    @classmethod
+    def _open(cls, root: Path, prefix: str, key: Mapping[str, Any]) -> "LabelStore":
+        folder = root / f"{prefix}-{digest_of(key)[:16]}"
         description = folder / "_store.json"
         try:
-            version = read_json(description)["format_version"]
-        except (FileNotFoundError, ValueError):
+            version = int(read_json(description)["format_version"])
+        except (FileNotFoundError, ValueError, KeyError, TypeError):
+            # The folder's name already pins the key, so a missing or damaged description can be written again.
             write_json(description, {"format_version": FORMAT_VERSION, **key})
         else:
             if version > FORMAT_VERSION:
                 raise InputError(f"the label store {folder} has format version {version}; upgrade chessmill")
         return cls(folder)
+
+    def fill(
+        self,
+        positions: Sequence[str],
+        analyse: Callable[[Sequence[str]], Iterable[Label]],
+        before_saving: Callable[[], None] = lambda: None,
+    ) -> None:
+        """Label positions, and store the labels as they come. A second call with the same positions resumes.
+
+        Args:
+            positions: The first four fields of each FEN.
+            analyse: Yields the labels of the positions that it is given.
+            before_saving: Called before each write. If it raises, the labels since the last write are dropped.
+        """
+        writer = digest_of(list(positions))[:16]
+        stored = (pq.ParquetFile(segment).read(["position"]) for segment in self.segments(writer))
+        done = {position for table in stored for position in table["position"].to_pylist()}
+        unsaved: list[Label] = []
+
+        def save() -> None:
+            if unsaved:
+                before_saving()
+                self.add(_table_of(unsaved), writer)
+                done.update(label.position for label in unsaved)
+                unsaved.clear()
+
+        saved_at = time.monotonic()
+        try:
+            for label in analyse([position for position in positions if position not in done]):
+                unsaved.append(label)
+                if time.monotonic() - saved_at > _SAVE_SECONDS:
+                    save()
+                    saved_at = time.monotonic()
+        finally:
+            save()
+        if skipped := [position for position in positions if position not in done]:
+            raise InputError(f"the teacher gave no label for the position {skipped[0]}")
 
     def add(self, labels: pa.Table, writer: str) -> None:
         """Store labels as a new segment. `writer` lets a restarted task find its own segments."""
@@ -58,7 +117,7 @@ class LabelStore:
             partial.write_bytes(content)
 
     def segments(self, writer: str = "[0-9a-z]*") -> list[Path]:
-        """The whole segments. A damaged one is set aside, and its positions count as unlabelled again."""
+        """List the intact segments. A damaged one is set aside, so that its positions count as unlabelled again."""
         whole = []
         for path in sorted(self.folder.glob(f"{writer}-*.parquet")):
             if checksum(path) == path.stem.rpartition("-")[2]:

@@ -8,7 +8,7 @@ from hydra import compose as hydra_compose
 from hydra import initialize_config_dir
 from hydra.errors import HydraException, MissingConfigException, OverrideParseException
 from omegaconf import OmegaConf
-from omegaconf.errors import OmegaConfBaseException
+from omegaconf.errors import GrammarParseError, InterpolationResolutionError, OmegaConfBaseException
 
 from chessmill.errors import ConfigError
 from chessmill.project.folder import Project
@@ -18,10 +18,13 @@ from chessmill.storage.files import write_text
 
 
 def _explain(error: Exception, project: Project, overrides: Sequence[str]) -> str:
-    """Hydra's several paragraphs as one line."""
+    """Turn one of Hydra's errors, which can run to several paragraphs, into one line that names the fix."""
     first_line = str(error).strip().splitlines()[0]
     if isinstance(error, MissingConfigException) and error.options:
         return f"there is no conf/{error.missing_cfg_file}.yaml; choose from {', '.join(error.options)}"
+    if isinstance(error, InterpolationResolutionError | GrammarParseError):
+        key = error.full_key or "a setting"
+        return f"{key} has ${{...}}, which Hydra reads as another setting ({first_line}); for plain text write \\${{"
     if isinstance(error, OverrideParseException):
         example = "'source.paths=[\"my games.pgn\"]'"
         return f"cannot read the override {error.override!r}; write KEY=VALUE, and quote odd text: {example}"
@@ -40,7 +43,15 @@ def _explain(error: Exception, project: Project, overrides: Sequence[str]) -> st
 
 
 def compose(project: Project, overrides: Sequence[str] = ()) -> Params:
-    """The settings that `conf/` and Hydra overrides give. `stages.validate` checks their values."""
+    """Compose the settings from a project's `conf/`. `stages.validate` checks their values.
+
+    Args:
+        project: The project.
+        overrides: Hydra overrides, such as `train.lr=0.003`.
+
+    Raises:
+        ConfigError: An override or a config file cannot be read, or names something that does not exist.
+    """
     conf = project.root.resolve() / "conf"
     try:
         with initialize_config_dir(str(conf), version_base=None):

@@ -6,34 +6,30 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import yaml
-
 from chessmill.errors import ConfigError
+from chessmill.project.stage_table import STAGE_TABLE, upstream
+from chessmill.project.yaml_files import read_yaml
 from chessmill.storage.files import read_json
 
-# The stages from `prepare` to a scored model, in order, and the folder that each writes under `data/`.
-OUTPUTS: dict[str, str | None] = {
-    "download": "raw",
-    "ingest": "games",
-    "filter": "filtered",
-    "sample": "positions",
-    "annotate": "annotated",
-    "shard": "dataset",
-    "tokenize": "tokens",
-    "train": "model",
-    "evaluate": None,
-}
-# Those, and the study of the games. It is no part of a model's record, and a project's `dvc.yaml` may lack it.
-STAGES = OUTPUTS | {"openings": "openings"}
+# The folder that each stage writes under `data/`, in running order.
+STAGES = {name: spec.output for name, spec in STAGE_TABLE.items()}
+# The same for just the stages that lead to a scored model, which make up a run's record.
+OUTPUTS = {name: spec.output for name, spec in STAGE_TABLE.items() if not spec.is_side_study}
 
 
 @dataclass(frozen=True)
 class Project:
+    """The paths of one project. It only names files, and creates none."""
+
     root: Path
 
     @classmethod
     def find(cls) -> "Project":
-        """The project that the current folder lies in. Modules in its `pipeline/` become importable, as in a stage."""
+        """Return the project that contains the current folder, and make the modules in its `pipeline/` importable.
+
+        Raises:
+            ConfigError: The current folder is not inside a project.
+        """
         for folder in (Path.cwd(), *Path.cwd().parents):
             if (folder / "dvc.yaml").is_file() and (folder / "conf").is_dir():
                 if str(folder / "pipeline") not in sys.path:
@@ -48,14 +44,15 @@ class Project:
 
     @property
     def work(self) -> Path:
-        """Resumable work, downloads and the label store."""
+        """The work folder, which holds resumable work, downloads and the label store."""
         return self.base / Path(os.environ.get("CHESSMILL_WORK") or ".work").expanduser()
 
     def input(self, path: str) -> Path:
-        """The user's file that a setting names."""
+        """Return the path of a user's file, given as it is written in a setting."""
         return self.base / Path(path).expanduser()
 
     def output(self, stage: str) -> Path:
+        """Return the folder that a stage writes."""
         folder = STAGES[stage]
         assert folder is not None, f"{stage} writes only a report"
         return self.root / "data" / folder
@@ -71,16 +68,22 @@ class Project:
         return {stage: read_json(self.report(stage)) for stage in STAGES if self.report(stage).is_file()}
 
     def declared_stages(self) -> dict[str, Any]:
-        return dict(yaml.safe_load((self.root / "dvc.yaml").read_bytes())["stages"])
+        """Return the stages in the project's `dvc.yaml`. A project made by an earlier release may have fewer."""
+        return dict(read_yaml((self.root / "dvc.yaml").read_bytes(), "dvc.yaml")["stages"])
 
     def stages(self, until: str | None = None) -> list[str]:
-        """The stages after `prepare` that a run goes through, in order. One that gets to `evaluate` is a whole run."""
-        if until in (None, "evaluate"):
+        """Return the stages after `prepare` that a run goes through, in order.
+
+        Args:
+            until: The stage to stop after. A run that gets as far as `evaluate` is a whole run.
+        """
+        if until == "prepare":
+            return []
+        if until is None or until == "evaluate":
             declared = self.declared_stages()
             return [stage for stage in STAGES if stage in declared]
-        if until == "openings":
-            return [*self.stages("ingest"), until]
-        return list(OUTPUTS)[: ["prepare", *OUTPUTS].index(until)]
+        needed = {until, *upstream(until)}
+        return [stage for stage in STAGES if stage in needed]
 
     def declared_params(self, stage: str) -> list[str]:
         """The keys that `dvc.yaml` lists for a stage."""

@@ -2,6 +2,7 @@
 
 import dataclasses
 import difflib
+import inspect
 import math
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
@@ -11,13 +12,15 @@ import yaml
 from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
-from chessmill.errors import ConfigError, require, require_choice
+from chessmill.errors import ConfigError, require
+from chessmill.runtime.targets import TARGET, Registry, settings_of
 
 Params: TypeAlias = dict[str, Any]
 Config = TypeVar("Config")
 
 
 def read_params(path: Path) -> Params:
+    """Read `params.yaml`. Raises `ConfigError` if it is missing or invalid."""
     try:
         params = OmegaConf.to_container(OmegaConf.load(path))
     except FileNotFoundError:
@@ -29,7 +32,11 @@ def read_params(path: Path) -> Params:
 
 
 def flatten(params: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
-    """Each setting by its dotted key."""
+    """Yield each setting with its dotted key.
+
+    >>> dict(flatten({"train": {"lr": 0.01}}))
+    {'train.lr': 0.01}
+    """
     for key, value in params.items():
         if isinstance(value, Mapping) and value:
             yield from flatten(value, f"{prefix}{key}.")
@@ -38,7 +45,11 @@ def flatten(params: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, 
 
 
 def select(params: Params, keys: Iterable[str]) -> Params:
-    """Just the sections and settings with the given dotted keys, under those keys."""
+    """Pick out sections and single settings by their dotted keys.
+
+    >>> select({"train": {"lr": 0.01, "seed": 1}}, ["train.lr"])
+    {'train.lr': 0.01}
+    """
     chosen = {}
     for key in keys:
         value: Any = params
@@ -53,6 +64,7 @@ def select(params: Params, keys: Iterable[str]) -> Params:
 
 
 def reject_unknown(prefix: str, keys: Iterable[str], known: Iterable[str]) -> None:
+    """Raise `ConfigError` for the first of `keys` that is not among `known`, and suggest a close match."""
     known = list(known)
     for key in keys:
         if key not in known:
@@ -62,7 +74,11 @@ def reject_unknown(prefix: str, keys: Iterable[str], known: Iterable[str]) -> No
 
 
 def build(config_class: type[Config], section: str, values: Any) -> Config:
-    """A dataclass from a section's values, with their names, types and ranges checked."""
+    """Build a dataclass from one section of the settings.
+
+    Raises:
+        ConfigError: A key is unknown, or a value has the wrong type or is out of range.
+    """
     require(isinstance(values, Mapping), f"{section} is {values!r}; it must be a section of settings")
     fields = {field.name: field for field in dataclasses.fields(config_class)}  # type: ignore[arg-type]
     reject_unknown(f"{section}.", values, fields)
@@ -79,8 +95,24 @@ def build(config_class: type[Config], section: str, values: Any) -> Config:
     return config_class(**cast(Params, OmegaConf.to_container(typed)))
 
 
-def build_named(classes: Mapping[str, type[Config]], section: str, values: Any) -> Config:
-    """`build` for a section whose `name` picks its class."""
-    name = values.get("name") if isinstance(values, Mapping) else None
-    require_choice(f"{section}.name", name, tuple(classes))
-    return build(classes[str(name)], section, values)
+def chosen_target(registry: Registry[Any], section: str, values: Any) -> str:
+    """Return the dotted path of the class that a section chooses: its `_target_`, or else its `name` in `registry`."""
+    values = values if isinstance(values, Mapping) else {}
+    if TARGET in values:
+        return str(values[TARGET])
+    name = str(values.get("name"))
+    require(
+        name in registry,
+        f"{section}.name is {name!r}; choose from {', '.join(registry)}, or name your own class in {section}.{TARGET}",
+    )
+    return registry.targets[name]
+
+
+def build_chosen(registry: Registry[Config], section: str, values: Any) -> Config:
+    """Build the object that a section chooses and configures, such as a source or a teacher."""
+    chosen = registry.load(chosen_target(registry, section, values))
+    require(
+        "__dataclass_fields__" in vars(chosen) or not inspect.get_annotations(chosen),
+        f"{chosen.__name__} declares settings, so it needs the decorator @dataclass",
+    )
+    return build(chosen, section, settings_of(values))

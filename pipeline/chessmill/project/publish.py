@@ -1,7 +1,8 @@
 """Handing a stage's finished files to DVC without a copy on the project's own disk.
 
-Hard links do that within one filesystem. From another, the files are lent: `data/` gets symbolic links, which
-DVC replaces once it has cached what they point to. It would leave a plain copy in `data/` for good.
+Within one filesystem, `data/` gets hard links. If the work folder is on another filesystem, `data/` gets temporary
+symbolic links instead (the code calls them a loan), which DVC replaces with links into its cache. A plain copy would
+not do, because DVC would leave it on the project's disk for good.
 """
 
 from contextlib import suppress
@@ -11,11 +12,12 @@ from chessmill.project.folder import STAGES, Project
 from chessmill.storage.files import digest_of, files_under, link_tree, remove, write_json
 
 PUBLISHED = "published.json"  # in a work folder whose outputs were handed to DVC
-LENT, BORROWER = "lent", "borrower.json"
+LENT = "lent"  # the folder, in the work folder, that temporary symbolic links point into
+BORROWER = "borrower.json"  # names the project that has those links
 
 
 def _loans(project: Project) -> Path:
-    """Apart from the stage's work folder, which another project that shares it may delete at any time."""
+    """Return where the links point. It is not the stage's own folder, which another project may delete at any time."""
     return project.work.resolve() / LENT / digest_of(str(project.root))[:24]
 
 
@@ -46,7 +48,7 @@ def is_borrowed(loan: Path, project: Project) -> bool:
 
 
 def end_loans(project: Project) -> None:
-    """Delete the lent files that DVC has cached."""
+    """Delete the files that temporary links pointed to, once DVC has cached them."""
     for loan in (_loans(project) / stage for stage in STAGES):
         if loan.is_dir() and not is_borrowed(loan, project):
             remove(loan)

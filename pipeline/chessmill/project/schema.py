@@ -1,41 +1,43 @@
-"""The typed shape of `params.yaml`, which Hydra checks overrides against."""
+"""The typed shape of `params.yaml`, which Hydra checks overrides against. It is built from the table of stages."""
 
-from dataclasses import dataclass, field
+import pkgutil
+from dataclasses import field, make_dataclass
 from pathlib import Path
 from typing import Any
 
 from omegaconf import MISSING, OmegaConf
 
-from chessmill.dataset.config import SampleConfig, ShardConfig
-from chessmill.evaluation.config import EvaluateConfig
-from chessmill.games.config import FilterConfig
-from chessmill.games.ingest_config import IngestConfig
-from chessmill.openings.config import OpeningsConfig
 from chessmill.project.folder import Project
+from chessmill.project.stage_table import STAGE_TABLE
 from chessmill.storage.files import digest_of
-from chessmill.training.config import TrainConfig
+
+# The dataclass of each section, or None where the class depends on the choice in the section's config group.
+SECTIONS: dict[str, type | None] = {
+    section: pkgutil.resolve_name(target) if target else None
+    for spec in STAGE_TABLE.values()
+    for section, target in spec.sections.items()
+}
+# `dvc.yaml` lists these keys for other stages, so they must exist even if a user's own config file omits them.
+_REQUIRED_KEYS = {"source": {"name": "custom", "max_games": None}}
 
 
-@dataclass
-class Schema:
-    """A section typed `Any` has a class for each choice in its group, and `prepare` checks it."""
+def _field(section: str, config_class: type | None) -> tuple[str, Any, Any]:
+    if config_class is not None:
+        return section, config_class, field(default_factory=config_class)
+    if section in _REQUIRED_KEYS:
+        return section, Any, field(default_factory=_REQUIRED_KEYS[section].copy)
+    return section, Any, field(default=MISSING)
 
-    source: Any = MISSING
-    ingest: IngestConfig = field(default_factory=IngestConfig)
-    filter: FilterConfig = field(default_factory=FilterConfig)
-    sample: SampleConfig = field(default_factory=SampleConfig)
-    annotate: Any = MISSING
-    shard: ShardConfig = field(default_factory=ShardConfig)
-    encoding: Any = MISSING
-    model: Any = MISSING
-    train: TrainConfig = field(default_factory=TrainConfig)
-    evaluate: EvaluateConfig = field(default_factory=EvaluateConfig)
-    openings: OpeningsConfig = field(default_factory=OpeningsConfig)
-    conf_hash: str = ""
+
+Schema = make_dataclass(
+    "Schema",
+    [*(_field(*section) for section in SECTIONS.items()), ("conf_hash", str, field(default=""))],
+    namespace={"__module__": __name__},
+)
 
 
 def conf_hash(conf: Path) -> str:
-    """A hash of the files that `params.yaml` is composed from. Clusters are resources, so they do not count."""
+    """Hash the files that `params.yaml` is composed from. Cluster files change no result, so they do not count."""
     files = {path.relative_to(conf).as_posix(): path for path in conf.rglob("*.yaml") if path.is_file()}
     texts = {
         name: path.read_text("utf-8", "replace")  # line ends may differ between checkouts
@@ -46,10 +48,11 @@ def conf_hash(conf: Path) -> str:
 
 
 def register(conf: Path | None = None) -> None:
-    """Give Hydra the schema, and the resolver that stamps `conf` into what it composes.
+    """Register the schema and the `${conf_hash:}` resolver with Hydra.
 
-    By default that is the current project's. The plugin cannot go by its own place: where chessmill is installed
-    from a checkout, Hydra imports the checkout's copy of it.
+    Args:
+        conf: The folder to hash; by default the current project's. The Hydra plugin cannot derive it from its own
+            path, because Hydra may import the copy in chessmill's checkout instead of the one in the project.
     """
     from hydra.core.config_store import ConfigStore
 

@@ -1,4 +1,4 @@
-"""A run's reports, for a person to read."""
+"""Turning the stages' reports into the lines that `chessmill run` and `chessmill report` print."""
 
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -31,7 +31,7 @@ def _imitation(report: Report) -> Iterator[str]:
 
 
 def describe(stage: str, report: Report) -> Iterator[str]:
-    """What a stage did, and every cap that cut its data."""
+    """Yield lines that say what a stage did, and name every limit that cut its data."""
     if "rows_out" in report:
         dropped = ", ".join(f"{reason} {count:,}" for reason, count in report["dropped"].items())
         line = f"{report['rows_in']:,} in, {report['rows_out']:,} out" + (f" (dropped: {dropped})" if dropped else "")
@@ -42,6 +42,8 @@ def describe(stage: str, report: Report) -> Iterator[str]:
         yield f"download: {report['files']:,} file(s), {report['bytes'] / 1e6:,.1f} MB"
     if "parameters" in report:
         yield f"train: {report['parameters']:,} parameters, {report['samples']:,} samples in {report['seconds']:,.0f} s"
+    for resumed in report.get("resumed_under_other_code", []):
+        yield f"train: resumed after step {resumed['step']:,} under other code ({'; '.join(resumed['changes'])})"
     if "kept_step" in report:
         yield "train: kept the weights of step {kept_step:,} of {steps:,}, by validation loss".format(**report)
     if report.get("test", {}).get("rows") == 0:
@@ -67,10 +69,13 @@ def describe(stage: str, report: Report) -> Iterator[str]:
             "{}: {wins} wins, {draws} draws and {losses} losses when it writes its moves freely; {predicted:,} of"
             " {total:,} moves were its own, and {known:,} were in positions known from training"
         ).format(stage, **report["vs_random_written"])
-    for rung in report.get("ladder", []):
+    for level in (*report.get("ladder", []), *report.get("opponents", [])):
         yield "{}: {wins} wins, {draws} draws and {losses} losses against {opponent}, from openings".format(
-            stage, **rung
+            stage, **level
         )
+    if rating := report.get("ladder_rating"):
+        interval = _interval({"mean": rating["elo"], "low": rating["low"], "high": rating["high"]}, "+.0f")
+        yield f"{stage}: its rating from games is {interval}, where Stockfish at one node is 0"
     yield from (f"{stage}: {note}" for note in report.get("notes", []))
     for cap in report.get("caps", []):
         yield f"{stage}: capped: {cap}"

@@ -2,14 +2,18 @@
 
 import json
 import re
+from dataclasses import dataclass
 from datetime import date
 from functools import partial
 from pathlib import Path
 
 import httpx
 
+from chessmill.fingerprints.marks import not_fingerprinted
+from chessmill.games.periods import period
 from chessmill.runtime.console import progress, say
-from chessmill.sources.config import ChesscomConfig, period
+from chessmill.sources.account import AccountSource
+from chessmill.sources.base import UNKNOWN_TERMS, Credit, FetchContext
 from chessmill.sources.fetched import Fetched
 from chessmill.sources.player_store import DAY, PlayerStore, account, midnight, player_store
 from chessmill.sources.transfer import Version
@@ -18,6 +22,21 @@ from chessmill.sources.web import CONTACT, Resource, TransientError, server_time
 _SETTLING = 3 * DAY  # a month is final this long after its end: the API's caches lag by up to 12 hours
 _NEEDS_CONTACT = f"chess.com wants contact details: set {CONTACT} to your e-mail address"
 _NO_LIST = "the answer is cut short, or is no list of games"
+
+
+@dataclass
+class ChesscomSource(AccountSource):
+    """`source=chesscom`."""
+
+    name: str = "chesscom"
+    base_url: str = "https://api.chess.com"
+
+    def fetch(self, context: FetchContext) -> Fetched:
+        return fetch_chesscom(self, context.locations.work)
+
+    @not_fingerprinted
+    def credit(self) -> Credit:
+        return Credit(f"The source is one player's page on [Chess.com](https://www.chess.com). {UNKNOWN_TERMS}")
 
 
 def _months(archives: Resource) -> list[tuple[date, date]]:
@@ -49,7 +68,7 @@ def _update(month: Resource, store: PlayerStore, key: str, end: int) -> None:
         store.note(key, known | {"final": server_time(response).timestamp() * 1000 > end + _SETTLING})
 
 
-def _fetch_months(config: ChesscomConfig, store: PlayerStore) -> None:
+def _fetch_months(config: ChesscomSource, store: PlayerStore) -> None:
     url = f"{config.base_url}/pub/player/{account(config)}/games"
     label = f"chess.com games of {config.user}"
     no_account = "check source.user: there is no such account"
@@ -71,7 +90,7 @@ def _fetch_months(config: ChesscomConfig, store: PlayerStore) -> None:
                 break
 
 
-def fetch_chesscom(config: ChesscomConfig, work: Path) -> Fetched:
+def fetch_chesscom(config: ChesscomSource, work: Path) -> Fetched:
     """The player's finished games, oldest first, one file for each month in which games ended."""
     with player_store(config, work) as store:
         if not store.is_current():

@@ -1,11 +1,9 @@
 """Downloads in the work folder: fetched once, checked, and shared by every later run."""
 
-import gzip
 import hashlib
 import os
 import re
 import shutil
-import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import asdict
@@ -13,9 +11,9 @@ from pathlib import Path
 from typing import Any
 
 import httpx
-import zstandard
 
 from chessmill.errors import DownloadError
+from chessmill.games.streams import decompressed
 from chessmill.runtime.console import say
 from chessmill.sources.transfer import Transfer, Version
 from chessmill.sources.web import Resource
@@ -43,21 +41,15 @@ def _sha256(path: Path) -> str:
 def _decode(source: Path, target: Path, encoding: str) -> None:
     """Undo a Content-Encoding. Raises `ValueError` if it is unknown or the data end early."""
     with source.open("rb") as file, target.open("wb") as out:
-        if encoding in ("gzip", "x-gzip"):
-            shutil.copyfileobj(gzip.GzipFile(fileobj=file), out)
-        elif encoding in ("deflate", "zstd"):
-            zstd = zstandard.ZstdDecompressor()
-            decoder = zlib.decompressobj() if encoding == "deflate" else zstd.decompressobj()
-            while not decoder.eof and (block := file.read(4096)):
-                out.write(decoder.decompress(block))
-            if not decoder.eof or decoder.unused_data or file.read(1):
-                raise ValueError("it does not end where the file does")
-        else:
-            raise ValueError("chessmill knows gzip, deflate and zstd")
+        shutil.copyfileobj(decompressed(file, encoding.removeprefix("x-")), out)
 
 
 class Download:
-    """One resource's folder. Finished files are named by their checksums, and never changed."""
+    """The folder that holds what has been downloaded from one URL.
+
+    A finished file is named after its checksum and is never changed. `receipt.json` lists these files, and the
+    version that the server gave for them.
+    """
 
     def __init__(self, resource: Resource, folder: Path, work: Path) -> None:
         self.resource, self.folder, self._work = resource, folder, work
@@ -71,7 +63,7 @@ class Download:
         write_json(self.folder / "receipt.json", self._receipt)
 
     def kept(self, name: str, piece: str = "whole") -> InputFile | None:
-        """The finished file, or a piece that was made from it, if it is there and undamaged."""
+        """Return the stored file, or a stored excerpt of it called `piece`. None if it is missing or damaged."""
         digest = self._receipt["files"].get(piece)
         if digest and (self.folder / digest).is_file():
             if content_hash(self.folder / digest, self._work) == digest:
@@ -81,7 +73,7 @@ class Download:
         return None
 
     def keep(self, path: Path, name: str, piece: str = "whole") -> InputFile:
-        """Move a finished file to its lasting place."""
+        """Move a finished file into the folder, and list it in the receipt."""
         if self.transfer.size():
             if not self.transfer.version.continues(Version(**self._receipt["version"])):
                 self._forget_files()
@@ -94,7 +86,7 @@ class Download:
         return InputFile(name, self.folder / digest, digest)
 
     def refresh(self, token: str | None) -> None:
-        """If `token` is new, drop what is stored unless the server says that it is still current."""
+        """If `token` (from `source.refresh`) is new, ask the server again, and drop the files if they changed."""
         if token is None or token in self._receipt["refreshes"]:
             return
         if not (self._receipt["files"] and self.resource.retrying(self._unchanged)):
@@ -114,7 +106,11 @@ class Download:
             return response.status_code == httpx.codes.NOT_MODIFIED
 
     def whole(self, name: str, sha256: str | None = None) -> InputFile:
-        """The complete file, fetched if need be. It is no error page, and it matches `sha256`."""
+        """Return the complete file, and download it first if necessary.
+
+        Raises:
+            DownloadError: The server sent an error page, or the file does not match `sha256`.
+        """
         if file := self.kept(name):
             return file
         resumed = self.transfer.size() > 0
@@ -137,7 +133,7 @@ class Download:
             try:
                 with by_rename(path) as partial:
                     _decode(self.transfer.path, partial, version.encoding)
-            except (ValueError, EOFError, gzip.BadGzipFile, zlib.error, zstandard.ZstdError) as error:
+            except ValueError as error:
                 raise DownloadError(
                     f"{label} came with a Content-Encoding that cannot be undone ({error});"
                     " run again, or save it with a browser and use source=files"
@@ -162,6 +158,6 @@ class Download:
 @contextmanager
 def downloading(resource: Resource, work: Path, sha256: str | None = None) -> Iterator[Download]:
     """Lock and open a resource's folder. A URL that is pinned by a checksum has a folder of its own."""
-    address = re.sub(r"(?<=://)[^/?#]*@|#.*", "", resource.url)  # a new password fetches nothing anew
+    address = re.sub(r"(?<=://)[^/?#]*@|#.*", "", resource.url)  # changing a password must not repeat the download
     with work_folder(work, "downloads", [address, sha256]) as folder:
         yield Download(resource, folder, work)

@@ -3,7 +3,9 @@
 import re
 from collections.abc import Container
 from dataclasses import dataclass, field
+from pathlib import Path
 
+from chessmill.storage.files import checksum
 from chessmill.storage.inputs import InputFile
 
 _LONGEST_NAME_BYTES = 120
@@ -11,18 +13,25 @@ _LONGEST_NAME_BYTES = 120
 
 @dataclass(frozen=True)
 class Fetched:
+    """The files that a source provides."""
+
     files: list[InputFile]  # in reading order
-    caps: list[str] = field(default_factory=list)  # a sentence for each cap that cut the data
+    caps: list[str] = field(default_factory=list)  # one sentence for each limit, such as max_games, that cut the data
+
+    @classmethod
+    def of(cls, *paths: Path) -> "Fetched":
+        """Provide files that the source has just written, under their own names."""
+        return cls([InputFile(path.name, path, checksum(path)) for path in paths])
 
 
 def safe_name(text: str) -> str:
-    """One component of a path, from text that anyone may have chosen. A long one keeps its end."""
+    """Turn untrusted text into a safe file name. If it is too long, its end is kept."""
     plain = re.sub(r"[^\w.-]+", "_", text).replace(".partial", "_partial")
     return plain.encode()[-_LONGEST_NAME_BYTES:].decode(errors="ignore").strip(".-") or "file"
 
 
 def free_name(folder: str, name: str, taken: Container[str]) -> str:
-    """`folder/name`, or `folder-2/name` and so on where that is taken."""
+    """Return `folder/name`, or if that is taken the first free one of `folder-2/name`, `folder-3/name` and so on."""
     candidate, number = f"{folder}/{name}", 1
     while candidate in taken:
         number += 1

@@ -1,21 +1,103 @@
-"""Lichess's monthly dumps of rated standard games."""
+"""`source=lichess`: Lichess's monthly dumps of rated standard games."""
 
+import calendar
 import re
+from dataclasses import dataclass, field
+from datetime import timedelta
 from functools import cache, partial
 from pathlib import Path
+from typing import Any
 
-from chessmill.errors import DownloadError
-from chessmill.sources.config import LichessConfig
+import numpy as np
+
+from chessmill.errors import DownloadError, require
+from chessmill.fingerprints.dependencies import Dependencies, Locations
+from chessmill.fingerprints.marks import not_fingerprinted
+from chessmill.games.periods import period
+from chessmill.sources.base import GAME_COLUMNS, Credit, FetchContext, Source, SourceSize
+from chessmill.sources.config import (
+    LICHESS_DATABASE,
+    as_list,
+    checked_base_url,
+)
 from chessmill.sources.download import downloading
 from chessmill.sources.fetched import Fetched
 from chessmill.sources.prefix import first_records, kept_prefix
 from chessmill.sources.web import Resource, TransientError
 
+_FIRST_LICHESS_MONTH = "2013-01"
+# Round figures for January's dump in some years: the number of games, and the compressed bytes per game.
+_DUMP_SIZES = {2013: (120e3, 150), 2014: (700e3, 160), 2016: (4.7e6, 180), 2018: (18e6, 300), 2021: (95e6, 320)}
 _GAME_OPENING = b'[Event "'  # a dump has no free text, so only a game starts a line like this
 _CHECKSUM_LINE = re.compile(r"^([0-9a-f]{64}) +\*?lichess_db_standard_rated_(\d{4}-\d\d)\.pgn\.zst\s*$", re.M)
 
 
-def _checksums(config: LichessConfig) -> dict[str, str]:
+def _months_of(value: object) -> list[str]:
+    """Expand a month, a year or a range FIRST..LAST into a list of YYYY-MM."""
+    start, _, end = str(value).partition("..")
+    first, last = period("source.months", start)[0], period("source.months", end or start)[1]
+    require(first <= last, f"source.months has {value}; put the earlier month first")
+    require(
+        first.day == 1 and last.day == calendar.monthrange(last.year, last.month)[1],
+        f"source.months has {value}; write whole months, and choose days with filter.since and filter.until",
+    )
+    days = (first + timedelta(days) for days in range((last - first).days + 1))
+    return [day.isoformat()[:7] for day in days if day.day == 1]
+
+
+def _dump_size(month: str) -> tuple[float, float]:
+    """Estimate the games and the bytes in one month's dump."""
+    year = int(month[:4]) + (int(month[5:]) - 1) / 12
+    logarithms = np.log(list(_DUMP_SIZES.values())).T
+    games, bytes_per_game = (float(np.exp(np.interp(year, list(_DUMP_SIZES), column))) for column in logarithms)
+    return games, games * bytes_per_game
+
+
+@dataclass
+class LichessSource(Source):
+    """Whole months of Lichess's database, each checked against its published checksum."""
+
+    name: str = "lichess"
+    # A month, a year, a range FIRST..LAST, or a list of those. It becomes a list of YYYY-MM.
+    months: Any = field(default_factory=lambda: [_FIRST_LICHESS_MONTH])
+    base_url: str = LICHESS_DATABASE  # or a mirror with the same layout
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.base_url = checked_base_url(self.base_url)
+        self.months = list(dict.fromkeys(m for value in as_list(self.months) for m in _months_of(value)))
+        require(self.months, "source=lichess needs a month: add source.months=2013-01")
+        require(
+            min(self.months) >= _FIRST_LICHESS_MONTH,
+            f"source.months has {min(self.months)}; Lichess's database starts in {_FIRST_LICHESS_MONTH}",
+        )
+
+    def fetch(self, context: FetchContext) -> Fetched:
+        return fetch_months(self, context.locations.work)
+
+    @not_fingerprinted
+    def identity(self, locations: Locations) -> Dependencies:
+        return Dependencies()
+
+    @not_fingerprinted
+    def columns(self) -> frozenset[str]:
+        return GAME_COLUMNS
+
+    @not_fingerprinted
+    def size(self, locations: Locations) -> SourceSize:
+        games, size = map(sum, zip(*map(_dump_size, self.months), strict=True))
+        wanted = min(games, self.max_games or games)
+        return SourceSize(wanted, wanted * size / games)
+
+    @not_fingerprinted
+    def credit(self) -> Credit:
+        return Credit(
+            "The games are from the [Lichess open database](https://database.lichess.org), which is under CC0.",
+            "cc0-1.0",
+        )
+
+
+def _checksums(config: LichessSource) -> dict[str, str]:
     """Each published month's SHA-256. Raises `DownloadError` if a month that is wanted has none."""
     url = f"{config.base_url}/standard/sha256sums.txt"
     resource = Resource(url, url, advice={404: "check source.base_url"})
@@ -35,8 +117,8 @@ def _checksums(config: LichessConfig) -> dict[str, str]:
     return published
 
 
-def fetch_months(config: LichessConfig, work: Path) -> Fetched:
-    """One file a month. Months that are already here need no network."""
+def fetch_months(config: LichessSource, work: Path) -> Fetched:
+    """Download one file per month. A month that is already here needs no network."""
     checksums = cache(partial(_checksums, config))
     files, caps, left = [], [], config.max_games
     for index, month in enumerate(config.months):

@@ -14,8 +14,13 @@ from urllib.parse import urlencode
 
 import httpx
 
+from chessmill.fingerprints.marks import not_fingerprinted
 from chessmill.runtime.console import progress
-from chessmill.sources.config import LICHESS_SITE, LichessUserConfig
+from chessmill.sources.account import AccountSource
+from chessmill.sources.base import UNKNOWN_TERMS, Credit, FetchContext
+from chessmill.sources.config import (
+    LICHESS_SITE,
+)
 from chessmill.sources.fetched import Fetched
 from chessmill.sources.player_store import PlayerStore, account, player_store
 from chessmill.sources.web import Resource, TransientError, header_from_environment, is_framed, is_loopback
@@ -27,6 +32,21 @@ _OVERLAP = 60_000  # a game may be listed a little after one that began later
 _SAVE_EVERY = 100  # games: five seconds of an anonymous stream
 _LONGEST_LINE = 1 << 24
 _OPTIONS = dict.fromkeys(("pgnInJson", "clocks", "evals", "opening", "ongoing"), "true") | {"sort": "dateAsc"}
+
+
+@dataclass
+class LichessUserSource(AccountSource):
+    """`source=lichess_user`."""
+
+    name: str = "lichess_user"
+    base_url: str = LICHESS_SITE
+
+    def fetch(self, context: FetchContext) -> Fetched:
+        return fetch_lichess_user(self, context.locations.work)
+
+    @not_fingerprinted
+    def credit(self) -> Credit:
+        return Credit(f"The source is one player's page on [Lichess](https://lichess.org). {UNKNOWN_TERMS}")
 
 
 @dataclass(frozen=True)
@@ -45,7 +65,7 @@ class _Game:
             raise TransientError("the answer is cut short, or is no list of games") from None
 
     def save(self, store: PlayerStore) -> bool:
-        """True if it is a finished game."""
+        """Add the game to the store, and return whether it is finished."""
         if self.status == "aborted":  # Lichess deletes these in time, so another fetch would not see it
             store.forget(self.id)
             return False
@@ -55,7 +75,7 @@ class _Game:
 
 
 def _lines(response: httpx.Response) -> Iterator[bytes]:
-    """`iter_lines` would also split at the Unicode line ends that a JSON string may hold."""
+    """Split a response at newlines. httpx's `iter_lines` also splits at Unicode line ends inside JSON strings."""
     rest = b""
     for block in response.iter_bytes():
         *lines, rest = (rest + block).split(b"\n")
@@ -66,7 +86,11 @@ def _lines(response: httpx.Response) -> Iterator[bytes]:
 
 
 def _games(api: Resource, start: int, end: int, seen: int = _LATEST) -> Generator[_Game, None, None]:
-    """The games that began from `start` to before `end`, oldest first. Those up to `seen` are no news."""
+    """Yield the games that began from `start` up to but not including `end`, oldest first.
+
+    A response that does not mark its own end may have been cut short. It is trusted only if it has no game later
+    than `seen`, the time that an earlier request reached.
+    """
     span = {key: time for key, time in (("since", start), ("until", end)) if _EARLIEST <= time < _LATEST}
     request = replace(api, url=f"{api.url}?{urlencode(_OPTIONS | span)}")
     latest = start
@@ -90,7 +114,7 @@ def _settle(api: Resource, store: PlayerStore, game_id: str, time: int) -> None:
 
 
 class _Stream:
-    """Fetches onwards from the time through which every wanted game is already known."""
+    """A resumable download. `through` is the time up to which all the wanted games are already stored."""
 
     def __init__(self, api: Resource, store: PlayerStore, max_games: int | None) -> None:
         self._api, self._store, self._max_games = api, store, max_games
@@ -123,7 +147,7 @@ class _Stream:
             self._save()
 
 
-def fetch_lichess_user(config: LichessUserConfig, work: Path) -> Fetched:
+def fetch_lichess_user(config: LichessUserSource, work: Path) -> Fetched:
     """The player's finished games, oldest first, one file for each month in which games began."""
     is_lichess = config.base_url == LICHESS_SITE or is_loopback(config.base_url)
     api = Resource(

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from chessmill.errors import DamagedError, DownloadError
-from chessmill.sources.config import PlayerConfig
+from chessmill.sources.account import PlayerConfig
 from chessmill.sources.fetched import Fetched
 from chessmill.storage.files import by_rename, checksum, remove
 from chessmill.storage.inputs import InputFile
@@ -28,11 +28,15 @@ _BETWEEN = "FROM games WHERE time >= ? AND time < ?"
 
 
 def midnight(day: date) -> int:
+    """Return the time at which a day starts."""
     return (day - _EPOCH.date()).days * DAY
 
 
 class PlayerStore:
-    """Games by id, so that none is held twice. One that is known but has no PGN is held as None."""
+    """An SQLite database of one player's games, keyed by game id so that none is stored twice.
+
+    A game that is still being played, or for which the site gives no PGN, is stored with None as its PGN.
+    """
 
     def __init__(self, config: PlayerConfig, folder: Path, database: sqlite3.Connection) -> None:
         self._config, self._folder, self._database = config, folder, database
@@ -47,11 +51,12 @@ class PlayerStore:
         self._database.execute("DELETE FROM games WHERE id = ?", (game_id,))
 
     def recall(self, key: str, default: Any) -> Any:
+        """Return what `note` recorded under a key."""
         row = self._database.execute("SELECT value FROM notes WHERE key = ?", (key,)).fetchone()
         return json.loads(row[0]) if row else default
 
     def note(self, key: str, value: object) -> None:
-        """Record how far the fetch has come, and make that and the games before it last."""
+        """Record the progress of the fetch under a key, and commit it together with the games added so far."""
         self._database.execute("REPLACE INTO notes VALUES (?, ?)", (key, json.dumps(value)))
         self._database.commit()
 
@@ -61,7 +66,7 @@ class PlayerStore:
         return int(self._database.execute(f"SELECT count(pgn) {_BETWEEN}", span).fetchone()[0])
 
     def has_enough(self, through: int) -> bool:
-        """Whether the games up to a time pass `max_games`. One more than it shows that the cap cuts."""
+        """Whether more than `max_games` games are stored up to a time. The extra game shows that the limit applies."""
         return self._config.max_games is not None and self.count(through) > self._config.max_games
 
     def without_pgn(self) -> list[tuple[str, int]]:
@@ -75,11 +80,11 @@ class PlayerStore:
         return json.dumps([self.start, self.end, config.max_games, config.refresh])
 
     def is_current(self) -> bool:
-        """Whether a fetch with these very settings has come to its end."""
+        """Whether a fetch with exactly these settings has finished before."""
         return self.recall(self._request, None) is not None
 
     def export(self) -> Fetched:
-        """Mark the fetch as ended, and write a PGN file for each month: a refresh changes only a few."""
+        """Mark the fetch as finished, and write one PGN file per month, so that a refresh changes only a few files."""
         config, files, caps = self._config, [], []
         if not self.count(self.end):
             raise DownloadError(
@@ -89,7 +94,7 @@ class PlayerStore:
         if not self.is_current():
             newest = self._database.execute(f"SELECT max(time) {_BETWEEN}", (self.start, self.end)).fetchone()
             self.note(self._request, newest[0])
-        through = self.recall(self._request, None)  # other settings may since have added games, after a gap
+        through = self.recall(self._request, None)  # a fetch with other settings may have added later games since
         query = f"SELECT time, pgn {_BETWEEN} AND pgn IS NOT NULL ORDER BY time, id LIMIT ?"
         games = self._database.execute(query, (self.start, through + 1, config.max_games or -1))
         for month, group in itertools.groupby(games, lambda row: _month_of(row[0])):

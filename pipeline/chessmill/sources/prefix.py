@@ -1,4 +1,4 @@
-"""The first records of a huge zstd file, without the rest of the download."""
+"""Downloading only the first records of a huge zstd file, such as the first games of a Lichess month."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -7,32 +7,33 @@ from pathlib import Path
 import zstandard
 
 from chessmill.errors import DownloadError
+from chessmill.games.streams import decompressed
 from chessmill.sources.download import Download
 from chessmill.storage.files import by_rename
 from chessmill.storage.inputs import InputFile
 
 _FIRST_BYTES = 1 << 18  # enough to learn how many bytes a record takes
 _BLOCK_BYTES = 1 << 20
-_LARGEST_WINDOW = 1 << 31  # `zstd --long=31`
 
 
 @dataclass(frozen=True)
 class Prefix:
+    """The start of a download, cut after a whole number of records."""
+
     file: InputFile
     records: int
     cut: bool  # False if `file` is the whole download
 
 
 def _blocks(path: Path) -> Iterator[bytes]:
-    """As much as can be decompressed of a file that may stop anywhere."""
-    decompressor = zstandard.ZstdDecompressor(max_window_size=_LARGEST_WINDOW)
-    with path.open("rb") as file, decompressor.stream_reader(file, read_across_frames=True) as reader:
+    """Decompress as much as possible of a partial download."""
+    with path.open("rb") as file, decompressed(file, "zstd", allow_truncated=True) as reader:
         while block := reader.read(_BLOCK_BYTES):
             yield block
 
 
 def _measure(path: Path, opening: bytes, limit: int) -> tuple[int, int | None]:
-    """How many records start in the file, up to `limit`, and the offset of the one after those, if any."""
+    """Count the records in a file, up to `limit`. Also return the offset of the next record, if there is one."""
     marker = b"\n" + opening
     records, offset, tail = 0, -1, b"\n"  # `offset` is that of `tail`
     for block in _blocks(path):
@@ -68,7 +69,7 @@ def starts_with(download: Download, opening: bytes) -> bool:
         download.transfer.extend(_FIRST_BYTES)
     try:
         return next(_blocks(whole.path if whole else download.transfer.path), b"").startswith(opening)
-    except zstandard.ZstdError:
+    except ValueError:
         return False
 
 
@@ -79,10 +80,10 @@ def kept_prefix(download: Download, name: str, limit: int) -> Prefix | None:
 
 
 def first_records(download: Download, name: str, opening: bytes, limit: int, sha256: str | None) -> Prefix:
-    """A valid file of the first `limit` records, each of which starts a line with `opening`.
+    """Return a zstd file of the first `limit` records. A record begins with a line that starts with `opening`.
 
-    Its bytes do not depend on how much had been downloaded before. What has arrived stays, so a larger
-    limit goes on from there. `sha256` is checked only if the download comes to its end.
+    The file's bytes do not depend on how much had been downloaded before. The partial download is kept, so a larger
+    limit continues from it. `sha256` can be checked only if the download reaches the end of the file.
     """
     if prefix := kept_prefix(download, name, limit):
         return prefix
@@ -96,7 +97,7 @@ def first_records(download: Download, name: str, opening: bytes, limit: int, sha
         source = whole.path if whole else transfer.path
         try:
             records, end = _measure(source, opening, limit)
-        except zstandard.ZstdError as error:
+        except ValueError as error:
             transfer.discard()
             raise DownloadError(
                 f"{download.resource.label} is not the zstd file that was expected ({error}); run again"

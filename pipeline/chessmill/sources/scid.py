@@ -1,4 +1,4 @@
-"""SCID bases: finding the three files of each, also in a zip, and exporting them as PGN."""
+"""Converting SCID databases ("bases") to PGN. A base is three files, which may lie in a folder or in a zip."""
 
 import lzma
 import re
@@ -22,11 +22,11 @@ from chessmill.storage.manifest import Part
 from chessmill.storage.work import Piece, resume_piece, work_folder
 
 _HEAD_BYTES = 1 << 16
-_MAGIC = {b"Scid.si\0": "si4", b"Scid.sn\0": "sn4"}  # the other files of a base have none
+_MAGIC = {b"Scid.si\0": "si4", b"Scid.sn\0": "sn4"}  # the other files of a base have no magic number
 _SUFFIX = re.compile(r"\.(s[ign][45])$", re.I)
 _TREE_CACHE = ".stc"  # Scid leaves one beside a base
 _PGN = re.compile(rb'(\xef\xbb\xbf)?\s*\[\w+\s+"')
-# What ingest may read in a file beside a base: a tag, a game's first moves, a FEN, or a packed format.
+# Signs that another file in the zip holds chess data: a PGN tag, opening moves, a FEN, or a compressed format.
 _DATA = re.compile(
     rb'\[\w+\s+"|\b1\.\s*N?[a-h][34]|\b[a-h][34] N?[a-h][56]\b|\b[a-h][12][a-h][34]\b'
     rb"|([1-8pnbrqkPNBRQK]{1,8}/){7}"
@@ -40,7 +40,7 @@ _Opener = Callable[[], IO[bytes]]
 
 @dataclass(frozen=True)
 class _Role:
-    """Which file of which base something is."""
+    """Identifies one of a base's three files."""
 
     stem: str  # the name less its suffix
     kind: str  # `si4` is the index, `sg4` the games and `sn4` the names; Scid 5 has `si5` and so on
@@ -81,7 +81,7 @@ def _roles(files: Iterable[InputFile]) -> dict[str, _Role]:
 
 
 def with_siblings(files: list[InputFile], work: Path) -> list[InputFile]:
-    """`files`, and after one that belongs to a SCID base those of its other two that lie beside it."""
+    """Return `files`, adding the other two files of any SCID base that only one or two of them belong to."""
     roles = _roles(files)
     held, result = set(roles.values()), []
     for file in files:
@@ -117,7 +117,7 @@ def _cached(work: Path, key: object, name: str, write: Callable[[Path], None]) -
 
 
 def _export(label: str, sources: dict[str, tuple[_Opener, str | None]], target: Path) -> None:
-    """Scid opens a base for writing, so it gets a copy. `sources` has each kind's bytes and checksum."""
+    """Export a copy of a base, because Scid opens bases for writing. `sources` has each file's opener and checksum."""
     program, folder = tkscid.find_scid(), target.with_name("copy")
     remove(folder)
     folder.mkdir()
@@ -148,7 +148,7 @@ def _may_hold_games(name: str, head: bytes) -> bool:
 def _survey(file: InputFile) -> dict[str, _Role | bool]:
     """For each visible file in a zip, its role in a base, or else whether it may hold games.
 
-    Empty for anything but a sound zip: ingest reports a broken one.
+    The result is empty for anything but an intact zip. `ingest` reports a damaged one later.
     """
     if not _head(_opener(file)).startswith(b"PK\x03\x04"):
         return {}
@@ -176,7 +176,7 @@ def _stem(name: str) -> str:
 
 
 def _convert_zip(file: InputFile, work: Path, taken: set[str]) -> Iterator[InputFile]:
-    """A zip's bases as PGN, then a zip of its other games. A file that holds no base stays as it is."""
+    """Yield each base in a zip as PGN, and then a zip of its other games. Any other file is yielded unchanged."""
     survey = _survey(file)
     members = {role: name for name, role in survey.items() if isinstance(role, _Role)}
     if not members:
@@ -200,7 +200,7 @@ def _convert_zip(file: InputFile, work: Path, taken: set[str]) -> Iterator[Input
 
 
 def convert_bases(files: list[InputFile], work: Path) -> list[InputFile]:
-    """`files` with each SCID base replaced by its games as PGN, where the first of its files stood.
+    """Return `files` with each SCID base replaced by a PGN file of its games, in the place of the base's first file.
 
     Exports are kept under `work` by the content of the base, so only a new base needs Scid.
     """

@@ -1,6 +1,5 @@
 """Running Scid's own interpreter to export a base."""
 
-import codecs
 import os
 import re
 import select
@@ -12,18 +11,19 @@ from pathlib import Path
 from typing import IO
 
 from chessmill.errors import InputError
+from chessmill.games.decoding import decode_text
 from chessmill.hints import SCID
 from chessmill.runtime.console import progress
 
-STEM = "base"  # the script opens the files of this name in its working folder, so no path is ever Tcl
+STEM = "base"  # the base is copied to this fixed name, so that no user's path is ever read as Tcl code
 
 _PROGRAM = "CHESSMILL_SCID"
 _SILENCE_SECONDS = 600
 _CANNOT_OPEN, _CANNOT_LOAD = 3, 4
 
-# It prints the number of games, then each game, with a zero byte after each: Tcl's strings hold none.
-# Game by game, because `sc_filter export` reports success on a truncated base. `identity` passes the
-# stored bytes on (Tcl 9 lacks it), where Tcl would take Windows-1252 for Latin-1.
+# The script prints the number of games and then each game, all separated by zero bytes, which Tcl strings never hold.
+# It exports game by game, because `sc_filter export` reports success even on a truncated base. The `identity`
+# encoding, which Tcl 9 lacks, passes the stored bytes through; otherwise Tcl would read Windows-1252 as Latin-1.
 SCRIPT = f"""
 fconfigure stdout -buffering full -translation lf
 proc emit {{text}} {{
@@ -50,17 +50,9 @@ exit 0
 _TAG = re.compile(r'^(\[\S+ ")(.*)("\])$', re.M)
 
 
-def _as_windows_1252(error: UnicodeError) -> tuple[str, int]:
-    assert isinstance(error, UnicodeDecodeError)
-    return error.object[error.start : error.end].decode("cp1252", "replace"), error.end
-
-
-codecs.register_error("chessmill.cp1252", _as_windows_1252)
-
-
 def _clean(game: bytes) -> bytes:
-    """Strict PGN in UTF-8. A base keeps each name as it was imported, so one game may mix encodings."""
-    tags, gap, moves = game.decode("utf-8", "chessmill.cp1252").partition("\n\n")
+    """Turn an exported game into strict PGN in UTF-8. A base stores names as imported, so a game may mix encodings."""
+    tags, gap, moves = decode_text(game).partition("\n\n")
     tags = _TAG.sub(lambda tag: tag[1] + tag[2].replace("\\", "\\\\").replace('"', '\\"') + tag[3], tags)
     return f"{tags}{gap}{moves.rstrip()}\n\n".encode()
 

@@ -1,4 +1,4 @@
-"""Bringing one URL's bytes to disk, through any number of cuts and kills."""
+"""Downloading one URL to disk with HTTP range requests, so that it resumes after a lost connection or a kill."""
 
 import re
 from contextlib import suppress
@@ -39,10 +39,11 @@ class Version:
 
     @property
     def validator(self) -> str | None:
-        """What If-Range may carry. A weak ETag does not promise equal bytes."""
+        """The value for an If-Range header. A weak ETag is not used, as it does not promise identical bytes."""
         return self.etag if self.etag and not self.etag.startswith("W/") else self.modified
 
     def continues(self, earlier: "Version") -> bool:
+        """Whether this is the same file as `earlier`, so that their bytes can be joined."""
         same_size = None in (self.size, earlier.size) or self.size == earlier.size
         return same_size and (self.validator, self.encoding) == (earlier.validator, earlier.encoding)
 
@@ -54,7 +55,7 @@ class Version:
 
 
 class Transfer:
-    """The first bytes of a resource, exactly as sent, in a folder whose lock the caller holds."""
+    """A partial download: the first bytes of a resource, exactly as sent. The caller must hold the folder's lock."""
 
     def __init__(self, resource: Resource, folder: Path) -> None:
         self.resource = resource
@@ -128,7 +129,7 @@ class Transfer:
 
     def _check_end(self, response: httpx.Response, held: int) -> None:
         if self.version.size is None:
-            # Where only a closed connection marks the end, it counts once two answers agree on it.
+            # If only the closed connection marks the end, trust it once two responses have ended at the same byte.
             if not is_framed(response) and self.size() != held:
                 raise TransientError("the server does not say how long the file is, so it is asked again")
             self._ends_here()

@@ -1,4 +1,4 @@
-"""Asking web servers politely: one client that names itself, keeps secrets and retries."""
+"""HTTP requests for all sources: they identify chessmill, keep secrets out of messages, and retry with backoff."""
 
 import logging
 import os
@@ -23,19 +23,19 @@ Result = TypeVar("Result")
 
 CONTACT = "CHESSMILL_CONTACT"
 
-_ATTEMPTS = 6  # in a row that bring nothing new
+_ATTEMPTS = 6  # give up after this many attempts in a row that make no progress
 _RATE_LIMIT_SECONDS = 60  # what Lichess asks for after a 429
 _LONGEST_WAIT_SECONDS = 900
 _TIMEOUT = httpx.Timeout(90, connect=20)
 _PASSING_STATUSES = (408, 425, 429, 500, 502, 503, 504, 520, 521, 522, 523, 524)
 
-_certificates = cache(httpx.create_ssl_context)  # slow to load, and there is a client for each request
+_certificates = cache(httpx.create_ssl_context)  # loading them is slow, and every request makes a new client
 
 logging.getLogger("httpx").setLevel(logging.WARNING)  # at INFO it logs whole URLs, which may be signed
 
 
 class TransientError(Exception):
-    """A fault that may pass, such as a cut connection. `wait` is the pause that the server asked for."""
+    """An error that a retry may cure, such as a lost connection. `wait` is the pause that the server asked for."""
 
     def __init__(self, reason: str, wait: float = 0) -> None:
         super().__init__(reason)
@@ -43,7 +43,7 @@ class TransientError(Exception):
 
 
 def header_from_environment(name: str) -> str | None:
-    """An environment variable's value, if it has one, checked without ever being shown."""
+    """Return an environment variable for use in a header, or None if it is empty. No message shows its value."""
     value = os.environ.get(name, "").strip()
     require(re.fullmatch(r"[ -~]*", value), f"{name} must be one line of ASCII characters")
     return value or None
@@ -93,7 +93,7 @@ class Resource:
     def open(
         self, headers: Mapping[str, str] | None = None, accept: tuple[int, ...] = (200,)
     ) -> Iterator[httpx.Response]:
-        """One streamed GET that gave a status in `accept`. Run it under `retrying`."""
+        """Make one streamed GET request. A status outside `accept` raises an error. Call this inside `retrying`."""
         contact = header_from_environment(CONTACT)
         agent = f"chessmill/{version('chessmill')}" + (f" (contact: {contact})" if contact else "")
         sent = {"User-Agent": agent, **(headers or {})}
@@ -127,8 +127,8 @@ class Resource:
     def retrying(self, attempt: Callable[[], Result], reached: Callable[[], int] = lambda: 0) -> Result:
         """Call `attempt` until it raises no `TransientError`, with ever longer pauses.
 
-        `reached` measures how far the work has come. An attempt that got further starts the count anew,
-        so a long download outlasts any number of cuts.
+        `reached` measures how far the work has come. An attempt that made progress resets the count of
+        failures, so a long download survives any number of lost connections.
         """
         failures, furthest = 0, reached()
         while True:

@@ -1,4 +1,4 @@
-"""`filter`: drop the games that the settings rule out."""
+"""The `filter` stage: drop the games that the settings rule out."""
 
 from chessmill.games.config import FilterConfig
 from chessmill.games.filters import filter_games
@@ -7,6 +7,7 @@ from chessmill.stages.context import Report, Stage
 
 
 def run(stage: Stage) -> Report:
-    games, config = stage.input("ingest", "games"), build(FilterConfig, "filter", stage.params["filter"])
+    games = stage.input("ingest", "games")
+    config = build(FilterConfig, "filter", stage.params["filter"])
     with stage.work(games) as work:
         return filter_games(games, work / "out", config, stage.executor, work)

@@ -1,4 +1,4 @@
-"""`ingest`: parse and replay every game."""
+"""The `ingest` stage: parse the raw files, and replay every game to check its moves."""
 
 from typing import Any
 
@@ -13,6 +13,7 @@ from chessmill.storage.manifest import Manifest, Part
 
 
 def _input_file(stage: Stage, raw: Manifest, listed: dict[str, Any]) -> InputFile:
+    """Find a file that `download` listed: in `data/raw`, or where the user keeps it."""
     name, checksum = listed["name"], listed["checksum"]
     if listed["stored"]:
         return InputFile(name, Part(raw.folder, listed["stored"], 0, checksum).verified(), checksum)
@@ -32,7 +33,7 @@ def run(stage: Stage) -> Report:
             build(IngestConfig, "ingest", stage.params["ingest"]),
             stage.executor,
             stage.project.work,
-            code=digest_of(stage.fingerprint),
+            code=digest_of(stage.work_key()),
             max_games=stage.params["source.max_games"],
             table=table,
         )
@@ -42,4 +43,5 @@ def run(stage: Stage) -> Report:
         "rows_out": kept,
         "dropped": report["reasons"],
         "caps": report["caps"],
+        **{key: report[key] for key in ("notes", "repaired") if key in report},
     }

@@ -1,4 +1,4 @@
-"""`openings`: study the ingested games, draws included. No other stage depends on it."""
+"""The `openings` stage: study the openings of all the ingested games. No other stage depends on it."""
 
 from chessmill.openings.config import OpeningsConfig
 from chessmill.openings.names import read_names
@@ -10,7 +10,8 @@ from chessmill.stages.context import Report, Stage
 
 
 def run(stage: Stage) -> Report:
-    games, config = stage.input("ingest", "games"), build(OpeningsConfig, "openings", stage.params["openings"])
+    games = stage.input("ingest", "games")
+    config = build(OpeningsConfig, "openings", stage.params["openings"])
     names = read_names(stage.project.input(config.names)) if config.names else None
     with stage.work(games) as work:
         study = study_openings(tally_games(games, config, names, stage.executor, work), config)

@@ -1,25 +1,28 @@
-"""Running one stage, as `dvc.yaml` asks."""
+"""Running one stage. This is what each command in `dvc.yaml` calls."""
 
-import importlib
+import pkgutil
 import time
 from collections.abc import Iterable
 from contextlib import suppress
-from itertools import takewhile
+from dataclasses import replace
+from functools import partial
 
 from filelock import Timeout
 
 from chessmill.errors import ConfigError, require_choice
+from chessmill.executors.base import Executor
 from chessmill.executors.local import LocalExecutor
-from chessmill.executors.slurm.allocation import Allocation
-from chessmill.executors.slurm.executor import SlurmExecutor, end_leftovers
 from chessmill.project.folder import STAGES, Project
 from chessmill.project.params import read_params, select
+from chessmill.project.stage_table import STAGE_TABLE, upstream
 from chessmill.project.summary import describe
 from chessmill.runtime.console import say
 from chessmill.runtime.processes import exit_with_parent
 from chessmill.runtime.startup import skip_pandas
 from chessmill.stages.context import PUBLISHED, Report, Stage
-from chessmill.stages.placement import chosen_cluster, executor_for, jobs_folder
+from chessmill.stages.guard import guarded
+from chessmill.stages.placement import prepare_cluster, run_placed
+from chessmill.stages.prepare import prepare
 from chessmill.storage.files import read_json, remove, write_json
 from chessmill.storage.work import lock_of
 
@@ -33,32 +36,30 @@ def release_work(project: Project, stages: Iterable[str]) -> None:
                     remove(marker.parent)
 
 
-def _run(stage: Stage) -> Report:
+def _run(stage: Stage, executor: Executor) -> Report:
     started = time.monotonic()
     skip_pandas()
-    report: Report = importlib.import_module(f"chessmill.stages.{stage.name}").run(stage)
+    report: Report = pkgutil.resolve_name(STAGE_TABLE[stage.name].run)(replace(stage, executor=executor))
     report.setdefault("seconds", round(time.monotonic() - started, 1))
     return report
 
 
 def run_stage(project: Project, name: str) -> None:
+    """Run a stage, here or on the chosen cluster, and write its report."""
     require_choice("the stage", name, ("prepare", *STAGES))
-    exit_with_parent()  # a stage that outlived DVC could write over a later run's outputs
+    exit_with_parent()  # a stage that outlived DVC could overwrite a later run's outputs
     if name == "prepare":
-        chosen_cluster(project)  # a fault in its file must not wait for a later stage
-        end_leftovers(jobs_folder(project))
-        importlib.import_module("chessmill.stages.prepare").prepare(project)
+        prepare_cluster(project)
+        prepare(project)
         return
     if not project.fingerprint(name).is_file():
         raise ConfigError(f"{name} runs after `prepare`; use `dvc repro {name}`")
-    release_work(project, takewhile(lambda stage: stage != name, project.stages(name)))
-    params = select(read_params(project.root / "params.yaml"), project.declared_params(name))
-    fingerprint = read_json(project.fingerprint(name))
-    with executor_for(project, fingerprint) as executor:
-        if name == "train" and isinstance(executor, SlurmExecutor) and Allocation.current() is None:
-            report = executor.train(_run, Stage(name, project, params, fingerprint, LocalExecutor(1)))
-        else:
-            report = _run(Stage(name, project, params, fingerprint, executor))
+    release_work(project, upstream(name))
+    params = read_params(project.root / "params.yaml")
+    own_params = select(params, project.declared_params(name))
+    stage = Stage(name, project, own_params, read_json(project.fingerprint(name)), LocalExecutor(1))
+    with guarded(stage, params):
+        report = run_placed(project, stage.fingerprint, partial(_run, stage), training=name == "train")
     write_json(project.report(name), report)
     for line in describe(name, report):
         say(line)

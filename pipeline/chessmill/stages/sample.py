@@ -1,4 +1,4 @@
-"""`sample`: split the games and choose positions."""
+"""The `sample` stage: split the games into train, validation and test, and choose positions from them."""
 
 from chessmill.dataset.config import SampleConfig
 from chessmill.dataset.sample import sample
@@ -8,7 +8,8 @@ from chessmill.stages.inputs.fixed_dataset import fixed_dataset
 
 
 def run(stage: Stage) -> Report:
-    games, config = stage.input("filter", "games"), build(SampleConfig, "sample", stage.params["sample"])
+    games = stage.input("filter", "games")
+    config = build(SampleConfig, "sample", stage.params["sample"])
     keep_out = fixed_dataset(stage.project, stage.params["evaluate.dataset"])
     extra = stage.params["encoding.extra_columns"]
     with stage.work(games) as work:

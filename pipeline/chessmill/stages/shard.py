@@ -1,4 +1,4 @@
-"""`shard`: shuffle the rows into the dataset."""
+"""The `shard` stage: shuffle the labelled rows into the final dataset, and write its card."""
 
 from dataclasses import replace
 
@@ -9,8 +9,10 @@ from chessmill.stages.context import Report, Stage
 
 
 def run(stage: Stage) -> Report:
-    rows, config = stage.input("annotate", "positions"), build(ShardConfig, "shard", stage.params["shard"])
-    if source := stage.params.get("source.name"):  # for the cards' credit; an older project's dvc.yaml lacks it
+    rows = stage.input("annotate", "positions")
+    config = build(ShardConfig, "shard", stage.params["shard"])
+    if source := stage.params.get("source.name"):  # the dvc.yaml of the first release does not list it
         rows = replace(rows, details=rows.details | {"source": source})
+    rows = replace(rows, details=rows.details | stage.fingerprint.get("credit", {}))
     with stage.work(rows) as work:
         return shard(rows, work / "out", config, stage.executor, work)

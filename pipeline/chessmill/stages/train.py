@@ -1,4 +1,4 @@
-"""`train`: fit the model, and log its curves with DVCLive."""
+"""The `train` stage: fit the model, and log its curves with DVCLive."""
 
 import functools
 import logging
@@ -10,14 +10,18 @@ from chessmill.models.model import Model
 from chessmill.project.params import build
 from chessmill.stages.context import Report, Stage
 from chessmill.stages.inputs.base_model import base_folder
+from chessmill.stages.resume import offer_checkpoint
 from chessmill.stages.settings.architecture import build_family
 from chessmill.stages.settings.encoding import build_encoding
 from chessmill.training.config import TrainConfig
 from chessmill.training.job import Record, TrainingJob
 from chessmill.training.launch import train
 
+_CARDS = ("chessmill.training.card", "chessmill.dataset.card")  # an edit to these must not orphan a checkpoint
+
 
 def live_logger(folder: Path) -> Callable[[Record], None]:
+    """Return a function that writes each training record to `folder`, where `dvc plots` finds it."""
     from dvclive import Live  # type: ignore[attr-defined]
 
     logging.getLogger("dvclive").setLevel(logging.ERROR)
@@ -34,10 +38,12 @@ def live_logger(folder: Path) -> Callable[[Record], None]:
 
 
 def run(stage: Stage) -> Report:
-    tokens, base = stage.input("tokenize", "tokens"), base_folder(stage)
+    tokens = stage.input("tokenize", "tokens")
+    base = base_folder(stage)
     family, model = build_family(stage.params["model"], Model.from_pretrained(base).network if base else None)
     config = build(TrainConfig, "train", stage.params["train"])
-    with stage.work(tokens) as work:
+    with stage.work(tokens, ignoring=_CARDS) as work:
+        resumed = offer_checkpoint(work, stage.params, tokens, stage.work_key(_CARDS))
         name = os.environ.get("DVC_EXP_NAME") or f"{family.__name__.lower()}-{work.name[:8]}"
         job = TrainingJob(
             family,
@@ -61,4 +67,5 @@ def run(stage: Stage) -> Report:
         "epochs": round(last["samples"] / tokens.rows("train"), 2),
         "seconds": last["seconds"],
         **{name.replace("/", "_"): value for name, value in result.kept.items() if "/" in name},
+        **({"resumed_under_other_code": resumed} if resumed else {}),
     }

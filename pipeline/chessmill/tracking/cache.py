@@ -63,7 +63,7 @@ class Cache:
         return sorted(path.parent.name + path.name for path in self.folder.glob("files/md5/??/*"))
 
     def listing(self, digest: str) -> Mapping[str, str]:
-        """Return the hash of each file in a cached folder, by name. It is empty if the listing is missing or damaged."""
+        """Return the hash of each file in a cached folder, by name. A missing or damaged listing gives none."""
         try:
             return {entry["relpath"]: entry["md5"] for entry in read_json(self.path(digest))}
         except (FileNotFoundError, ValueError, KeyError, TypeError):

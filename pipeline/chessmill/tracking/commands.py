@@ -17,6 +17,7 @@ _IDENTITY = {"NAME": "chessmill", "EMAIL": "chessmill@localhost"}
 
 
 def git(folder: Path, *arguments: str) -> subprocess.CompletedProcess[str]:
+    """Run a Git command, and return its output and exit status."""
     try:
         return subprocess.run(["git", *arguments], cwd=folder, capture_output=True, text=True, check=False)
     except FileNotFoundError:
@@ -24,7 +25,7 @@ def git(folder: Path, *arguments: str) -> subprocess.CompletedProcess[str]:
 
 
 def checked_git(folder: Path, *arguments: str, stdin: str = "", env: Mapping[str, str] | None = None) -> str:
-    """What a Git command prints, less its last line end. A failure raises `ChessmillError`."""
+    """Run a Git command, and return its output without the final newline. A failure raises `ChessmillError`."""
     done = subprocess.run(
         ["git", *arguments], cwd=folder, input=os.fsencode(stdin), env=env, capture_output=True, check=False
     )
@@ -34,7 +35,7 @@ def checked_git(folder: Path, *arguments: str, stdin: str = "", env: Mapping[str
 
 
 def environment(project: Project) -> dict[str, str]:
-    """What DVC and Git need: this interpreter as `python`, and a committer where the user has set none."""
+    """Return the environment for DVC and Git: `python` is this interpreter, and there is always a Git identity."""
     variables = {**os.environ, "DVC_NO_ANALYTICS": "1"}
     variables["PATH"] = os.pathsep.join([*python_folders(), *os.get_exec_path()])
     if git(project.root, "config", "user.email").returncode or git(project.root, "config", "user.name").returncode:
@@ -48,8 +49,23 @@ def run_dvc(project: Project, arguments: Sequence[str]) -> int:
     clear_stale_rwlock(project)
     command = [sys.executable, "-m", "dvc", *arguments]
     with subprocess.Popen(command, cwd=project.root, env=environment(project), stdout=sys.stderr) as process:
-        usual = signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C reaches the stage, which ends in good order
+        usual = signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C reaches the stage, which then stops cleanly
         try:
             return process.wait()
         finally:
             signal.signal(signal.SIGINT, usual)
+
+
+def dvc_get(project: Project, path: str, commit: str | None, target: Path) -> bool:
+    """Copy an output of a commit, or of the workspace, from DVC's cache or remote. Returns whether it was found."""
+    from dvc.api import DVCFileSystem
+
+    try:
+        DVCFileSystem(str(project.root), rev=commit).get(path, str(target), recursive=True)
+    except OSError as error:
+        if not isinstance(error, FileNotFoundError):
+            raise
+        return False
+    except Exception:  # for missing data DVC raises several classes that are not part of its public API
+        return False
+    return True

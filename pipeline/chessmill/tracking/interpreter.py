@@ -12,13 +12,16 @@ from chessmill.storage.files import remove
 
 @functools.cache
 def python_folders() -> tuple[str, ...]:
-    """What to put first on a child's PATH. Debian, Colab and Homebrew have no `python` beside their `python3`."""
+    """Return the folders to put first on a child process's PATH.
+
+    Debian, Colab and Homebrew have only `python3`, so there a temporary `python` script is made.
+    """
     beside = Path(sys.executable).with_name("python")
     if beside.exists() and beside.samefile(sys.executable):
         return (str(beside.parent),)
     folder = Path(tempfile.mkdtemp(prefix="chessmill-python-"))
     atexit.register(remove, folder)
-    # Not a link, by which Python would lose its virtual environment.
+    # This is a script because Python would lose its virtual environment if it were started through a link.
     (folder / "python").write_text(f'#!/bin/sh\nexec {shlex.quote(sys.executable)} "$@"\n', errors="surrogateescape")
     (folder / "python").chmod(0o700)
     return str(folder), str(beside.parent)

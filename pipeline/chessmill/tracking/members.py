@@ -1,4 +1,4 @@
-"""The projects that have joined a DVC cache outside them."""
+"""A list of the projects that share one DVC cache, so that cleaning one project spares the files of the others."""
 
 from pathlib import Path
 
@@ -6,7 +6,7 @@ from chessmill.project.folder import Project
 from chessmill.storage.files import digest_of, read_json, write_json
 from chessmill.tracking.cache import Cache
 
-PROJECTS = "chessmill-projects"  # in the cache, a file for each
+PROJECTS = "chessmill-projects"  # a folder in the cache, with one file per project
 
 
 def _entry(project: Project, cache: Cache) -> Path:
@@ -14,17 +14,18 @@ def _entry(project: Project, cache: Cache) -> Path:
 
 
 def join(project: Project, cache: Cache) -> None:
-    """Note in a cache outside the project that the project uses it, so that others' `clean` spares its files."""
+    """Add the project to a cache's list, if the cache lies outside the project."""
     entry = _entry(project, cache)
     if not (cache.folder.is_relative_to(project.root.resolve()) or entry.is_file()):
         write_json(entry, {"project": str(project.root.resolve())})
 
 
 def leave(project: Project, cache: Cache) -> None:
+    """Take the project off a cache's list."""
     _entry(project, cache).unlink(missing_ok=True)
 
 
 def other_projects(project: Project, cache: Cache) -> dict[Path, Project]:
-    """The other projects that have joined a cache, by the file that says so. They may be gone since."""
+    """Return the other projects on a cache's list, keyed by their entry's file. Some may have been deleted since."""
     entries = sorted(set((cache.folder / PROJECTS).glob("*.json")) - {_entry(project, cache)})
     return {entry: Project(Path(read_json(entry)["project"])) for entry in entries}

@@ -12,13 +12,13 @@ from chessmill.project.folder import Project
 from chessmill.tracking.commands import checked_git, environment, git
 from chessmill.tracking.runs import WORKSPACE
 
-# What an experiment holds even where Git does not track it yet.
+# An experiment includes these paths even if Git does not track them yet.
 _WRITTEN = ("dvc.lock", "params.yaml", "data/fingerprints", "data/reports", "data/live")  # by a run
 _RECORDED = (*_WRITTEN, "conf", "pipeline")
 
 
 def check_name(project: Project, name: str | None) -> None:
-    """Refuse, before the work is done, a run that could not be recorded."""
+    """Raise `ConfigError` if a run could not be recorded under this name. Call this before the work starts."""
     require(
         git(project.root, "rev-parse", "--verify", "HEAD").returncode == 0,
         f"{project.root} has no Git commit to record experiments on; run `git init`, `git add .` and `git commit`",
@@ -35,7 +35,7 @@ def check_name(project: Project, name: str | None) -> None:
 
 
 def _unstage_undone(project: Project) -> None:
-    """DVC cannot save a file that has a staged change, once a run has made it what the commit has again."""
+    """Unstage the files that the run has changed back to their committed content, as DVC cannot save those."""
     names = ("-z", "--name-only", "--relative", "--no-renames", "HEAD", "--", *_WRITTEN)
     staged = set(checked_git(project.root, "diff", "--cached", *names).split("\0"))
     changed = set(checked_git(project.root, "diff", *names).split("\0"))

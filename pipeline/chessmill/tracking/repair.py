@@ -1,7 +1,7 @@
 """Discarding damaged outputs, so that DVC builds them again.
 
-A file in `data/` is a link into DVC's cache, so damage to one is damage to both. DVC never checks a cached file
-that is read-only: it would link the damaged file again, even after `dvc repro --force`.
+A file in `data/` is a link into DVC's cache, so damaging it damages the cached copy too. DVC trusts read-only cached
+files without checking them, so it would link the damaged file again, even after `dvc repro --force`.
 """
 
 from pathlib import Path
@@ -12,10 +12,12 @@ from chessmill.tracking.cache import Cache, cached_folders, md5
 
 
 def _discard_if_damaged(file: Path, cached: Path, digest: str) -> bool:
+    """Delete whichever of an output file and its cached copy does not match `digest`, and return whether any did."""
     bad = [cached] if cached.is_file() and md5(cached) != digest else []
     if file.is_file():
         linked = cached.is_file() and file.samefile(cached)
-        if bad if linked else md5(file) != digest:
+        is_damaged = bool(bad) if linked else md5(file) != digest
+        if is_damaged:
             bad.insert(0, file)
     for path in bad:
         path.unlink(missing_ok=True)
@@ -25,7 +27,7 @@ def _discard_if_damaged(file: Path, cached: Path, digest: str) -> bool:
 def discard_damaged(project: Project, *, thorough: bool) -> list[Path]:
     """Delete each output file that no longer has the hash in `dvc.lock`, also from the cache, and list them.
 
-    Unless `thorough`, read only the cached files that were written after the list of their folder was.
+    Without `thorough`, only the cached files that are newer than their folder's listing are read, which is quick.
     """
     cache, suspects, damaged = Cache.of(project), {}, []
     for folder, folder_digest in cached_folders(project).items():

@@ -1,9 +1,11 @@
 """Reading recorded runs straight from Git: DVC experiments, ordinary commits, and the workspace.
 
-One `git cat-file` reads them all, and DVC is never loaded.
+One `git cat-file` reads them all. DVC's public `exp_show` takes seconds, and lacks the fingerprints and lock file
+that show whether a run's reports belong to its settings.
 """
 
 import fnmatch
+import functools
 import hashlib
 import json
 import re
@@ -11,13 +13,12 @@ import subprocess
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar
+from typing import Any
 
-import yaml
-
-from chessmill.errors import ChessmillError, InputError
+from chessmill.errors import ChessmillError, ConfigError, InputError
 from chessmill.project.folder import OUTPUTS, Project
 from chessmill.project.params import Params, flatten
+from chessmill.project.yaml_files import read_yaml
 from chessmill.tracking.commands import git
 
 WORKSPACE = "workspace"
@@ -25,27 +26,25 @@ WORKSPACE = "workspace"
 _EXPERIMENT = re.compile(r"refs/exps/[0-9a-f]{2}/[0-9a-f]{38,}/(.+)")
 _REPORTS = {stage: f"data/reports/{stage}.json" for stage in OUTPUTS}
 _FINGERPRINTS = {stage: f"data/fingerprints/{stage}.json" for stage in OUTPUTS}
-_FILES = ("params.yaml", "dvc.lock", *_REPORTS.values(), *_FINGERPRINTS.values())
+_FILES = ("params.yaml", "dvc.lock", "dvc.yaml", *_REPORTS.values(), *_FINGERPRINTS.values())
+_STAGES_OF_EVERY_RELEASE = (
+    "download",
+    "ingest",
+    "filter",
+    "sample",
+    "annotate",
+    "shard",
+    "tokenize",
+    "train",
+    "evaluate",
+)
 _HOW_TO_FETCH = "a clone has no experiments until `dvc exp pull origin --all-commits --no-cache`"
-
-
-class _Loader(getattr(yaml, "CSafeLoader", yaml.SafeLoader)):  # type: ignore[misc]
-    """YAML 1.2, as DVC writes it: `1e-05` is a number, and `no` and `2024-01-01` are text."""
-
-    yaml_implicit_resolvers: ClassVar[dict[Any, Any]] = {}
-
-
-for _tag, _pattern in {
-    "null": "~|null|Null|NULL|",
-    "bool": "true|True|TRUE|false|False|FALSE",
-    "int": "[-+]?(0|[1-9][0-9_]*)",
-    "float": r"[-+]?(\.[0-9]+|[0-9]+(\.[0-9]*)?)([eE][-+]?[0-9]+)?",
-}.items():
-    _Loader.add_implicit_resolver(f"tag:yaml.org,2002:{_tag}", re.compile(f"({_pattern})$"), None)
 
 
 @dataclass(frozen=True)
 class Revision:
+    """An experiment, a commit or the workspace, which may or may not hold a finished run."""
+
     name: str
     commit: str | None  # None for the workspace
     parent: str | None  # the commit that an experiment or the workspace started from
@@ -62,7 +61,7 @@ class Run(Revision):
     hashes: dict[str, str]  # DVC's hash of the folder that each stage wrote
 
     def merged(self, kind: str) -> dict[str, Any]:
-        """The `code`, `libraries`, `engine` or `inputs` of all the stages' fingerprints."""
+        """Merge one part of all the stages' fingerprints: `code`, `libraries`, `engine` or `inputs`."""
         return {key: value for found in self.fingerprints.values() for key, value in (found.get(kind) or {}).items()}
 
 
@@ -86,11 +85,18 @@ def read_files(project: Project, wanted: Sequence[tuple[str | None, str]]) -> li
     return contents
 
 
+@functools.cache
+def _pipeline_stages(dvc_yaml: bytes | None) -> tuple[str, ...]:
+    """Return the stages that a revision's own pipeline had. A stage that was added later is not expected of it."""
+    declared = read_yaml(dvc_yaml, "dvc.yaml")["stages"] if dvc_yaml else {}
+    return tuple(stage for stage in OUTPUTS if stage in declared or stage in _STAGES_OF_EVERY_RELEASE)
+
+
 def _outdated(stages: Mapping[str, Any], params: Params, files: Mapping[str, bytes | None]) -> Iterator[str]:
-    """Why the reports are not the result of the settings beside them, as after a run that stopped early."""
+    """Yield the reasons why a revision's reports do not follow from its settings, as after a run that stopped early."""
     settings = dict(flatten(params))
     made = {out["path"]: out["md5"] for stage in stages.values() for out in stage.get("outs", [])}
-    for name in OUTPUTS:
+    for name in _pipeline_stages(files["dvc.yaml"]):
         if name not in stages:
             yield f"{name} has not run"
             return
@@ -108,22 +114,24 @@ def _outdated(stages: Mapping[str, Any], params: Params, files: Mapping[str, byt
 
 
 def _parse(revision: Revision, files: Mapping[str, Any]) -> Run | str:
-    """The run, or why the revision holds none."""
+    """Return the run that a revision holds, or else the reason why it holds none."""
     if absent := [path for path in ("params.yaml", "dvc.lock") if files[path] is None]:
         return f"it has no {absent[0]}"
     try:
-        params, stages = yaml.load(files["params.yaml"], _Loader), yaml.load(files["dvc.lock"], _Loader)["stages"]
+        params = read_yaml(files["params.yaml"], "params.yaml")
+        stages = read_yaml(files["dvc.lock"], "dvc.lock")["stages"]
+        names = _pipeline_stages(files["dvc.yaml"])
         for reason in _outdated(stages, params, files):
             return reason
-        made = {out["path"]: out["md5"] for stage in OUTPUTS for out in stages[stage]["outs"]}
+        made = {out["path"]: out["md5"] for stage in names for out in stages[stage]["outs"]}
         return Run(
             **vars(revision),
             params=params,
-            reports={stage: json.loads(files[path]) for stage, path in _REPORTS.items()},
-            fingerprints={stage: json.loads(files[path]) for stage, path in _FINGERPRINTS.items()},
-            hashes={stage: made[f"data/{folder}"] for stage, folder in OUTPUTS.items() if folder},
+            reports={stage: json.loads(files[_REPORTS[stage]]) for stage in names},
+            fingerprints={stage: json.loads(files[_FINGERPRINTS[stage]]) for stage in names},
+            hashes={stage: made[f"data/{OUTPUTS[stage]}"] for stage in names if OUTPUTS[stage]},
         )
-    except (yaml.YAMLError, ValueError, KeyError, TypeError, AttributeError):
+    except (ConfigError, ValueError, KeyError, TypeError, AttributeError):
         return "its params.yaml, dvc.lock or reports cannot be read"
 
 
@@ -133,7 +141,7 @@ def _read(project: Project, revisions: Sequence[Revision]) -> list[Run | str]:
 
 
 def _experiments(project: Project) -> list[Revision]:
-    """Oldest first. A name that experiments on several commits share becomes NAME@COMMIT."""
+    """List the experiments, oldest first. If several share a name, each is called NAME@COMMIT."""
     fields = "--format=%(refname) %(objectname) %(committerdate:iso-strict)"
     found = []
     for line in git(project.root, "for-each-ref", "--sort=committerdate", fields, "refs/exps").stdout.splitlines():
@@ -205,9 +213,15 @@ def _fetched(project: Project, name: str, remote: str) -> list[Revision]:
 
 
 def find_run(project: Project, name: str, remote: str | None = None) -> Run:
-    """The one run that `name` means: an experiment, a Git revision or `workspace`.
+    """Read one recorded run.
 
-    An experiment that is not here is looked for at the Git remote `remote`, if one is given.
+    Args:
+        project: The project to look in.
+        name: An experiment, a Git revision or `workspace`.
+        remote: A Git remote to fetch the experiment from, if the project does not have it.
+
+    Raises:
+        InputError: The name matches no run or several, or the run is unfinished.
     """
     experiments = _experiments(project)
     found = _named(project, name, experiments) or (_fetched(project, name, remote) if remote else [])
@@ -219,9 +233,15 @@ def find_run(project: Project, name: str, remote: str | None = None) -> Run:
 
 
 def find_runs(project: Project, names: Sequence[str] = ()) -> tuple[list[Run], dict[str, str]]:
-    """The finished runs that names or globs mean, and why each unfinished experiment among them is left out.
+    """Read several recorded runs.
 
-    With no names: every experiment, and each other run in the current branch's history or in the workspace.
+    Args:
+        project: The project to look in.
+        names: Names or globs. Without any, every experiment is read, and every other run in the current branch's
+            history or in the workspace.
+
+    Returns:
+        The finished runs, and for each unfinished experiment that was left out, the reason.
     """
     experiments, others = _experiments(project), []
     if names:

@@ -1,5 +1,6 @@
-"""`exp:NAME` as a model folder."""
+"""Finding the folder of a model that is named as a path, as `exp:NAME` or as `hf:OWNER/NAME`."""
 
+import shutil
 from contextlib import suppress
 from pathlib import Path
 
@@ -9,52 +10,66 @@ from chessmill.project.folder import Project
 from chessmill.storage.files import by_rename
 from chessmill.storage.manifest import read_manifest
 from chessmill.storage.work import work_folder
+from chessmill.tracking.cache import Cache
+from chessmill.tracking.commands import dvc_get
 from chessmill.tracking.runs import Run, find_run
 
-_PREFIX = "exp:"
+EXPERIMENT_PREFIX = "exp:"
 
 
 def is_intact(folder: Path) -> bool:
+    """Whether a folder holds a whole model, with every file matching its checksum."""
     try:
         return all(part.intact() for part in read_manifest(folder, "model").all_parts)
     except (InputError, DamagedError):
         return False
 
 
-def _copy_from_dvc(project: Project, run: Run, folder: Path) -> None:
-    from dvc.api import DVCFileSystem
-    from dvc.exceptions import DvcException
-    from dvc_data.index.index import DataIndexDirError
+def copy_recorded_model(project: Project, run: Run, folder: Path) -> None:
+    """Copy a run's model to a new folder, from the DVC cache or else from the DVC remote.
 
-    try:
-        DVCFileSystem(str(project.root), rev=run.commit).get("data/model", str(folder), recursive=True)
-    except (DvcException, DataIndexDirError, FileNotFoundError) as error:
-        raise DamagedError(
-            f"the model of {run.name} is in neither the DVC cache nor a DVC remote; push it from where it was"
-            f" trained, or rebuild it with `chessmill verify {run.name} --keep DIR`"
-        ) from error
+    Raises:
+        DamagedError: Neither has an intact copy.
+    """
+    cache = Cache.of(project)
+    advice = f"rebuild it with `chessmill verify {run.name} --keep DIR`"
+    with by_rename(folder) as partial:
+        if cache.holds(run.hashes["train"]):  # this needs no DVC, which would write to the project
+            for file, digest in cache.files(partial, run.hashes["train"]).items():
+                file.parent.mkdir(parents=True, exist_ok=True)
+                shutil.copyfile(cache.path(digest), file)
+        elif not dvc_get(project, "data/model", run.commit, partial):
+            raise DamagedError(
+                f"the model of {run.name} is in neither the DVC cache nor a DVC remote; push it from where it was"
+                f" trained, or {advice}"
+            )
+        if not is_intact(partial):
+            raise DamagedError(f"the DVC cache's copy of the model of {run.name} is damaged; {advice}")
+
+
+def recorded_run(model_dir: str | Path, project: Project) -> Run:
+    """Return the run that `exp:NAME` names."""
+    return find_run(project, str(model_dir).removeprefix(EXPERIMENT_PREFIX))
 
 
 def resolve_model(model_dir: str | Path, project: Project | None = None) -> Path:
-    """The folder that a MODEL_DIR means: a path as it is, and `exp:NAME` as the model of a recorded run.
+    """Return the path of a model.
 
-    That model is copied once, from the DVC cache or else the DVC remote, to the work folder of `project`, by default
-    the current one. `hf:OWNER/NAME` is downloaded once from the Hugging Face Hub.
+    Args:
+        model_dir: A path, which is returned as it is. Or `exp:NAME`, a recorded run, whose model is copied to the
+            work folder once. Or `hf:OWNER/NAME`, which is downloaded from the Hugging Face Hub once.
+        project: The project that recorded the run; by default the current one.
+
+    Raises:
+        ChessmillError: There is no such run, or its model is no longer stored.
     """
-    if not str(model_dir).startswith(_PREFIX):
+    if not str(model_dir).startswith(EXPERIMENT_PREFIX):
         with suppress(ConfigError):
-            Project.find()  # the model's family may be a module of the current project
+            Project.find()  # makes `pipeline/` importable, as the model's architecture may be defined there
         return download_model(model_dir) if is_on_hub(model_dir) else Path(model_dir)
     project = project or Project.find()
-    run = find_run(project, str(model_dir).removeprefix(_PREFIX))
+    run = recorded_run(model_dir, project)
     with work_folder(project.work, "models", run.hashes["train"]) as work:
-        folder = work / "model"
-        if not is_intact(folder):
-            with by_rename(folder) as partial:
-                _copy_from_dvc(project, run, partial)
-                if not is_intact(partial):
-                    raise DamagedError(
-                        f"the DVC cache's copy of the model of {run.name} is damaged;"
-                        f" rebuild it with `chessmill verify {run.name} --keep DIR`"
-                    )
-    return folder
+        if not is_intact(work / "model"):
+            copy_recorded_model(project, run, work / "model")
+    return work / "model"

@@ -24,7 +24,7 @@ TEMPLATE = (
 
 
 def _original(name: str) -> Path:
-    """A template file in the wheel, under a name that neither DVC nor Git acts on, or else in the checkout."""
+    """Find a template file. A wheel stores it under a name that DVC and Git ignore, and a checkout under its own."""
     package = Path(__file__).parents[1]
     if (package / "template").is_dir():
         return package / "template" / name.replace(".dvc/", "dvc/").replace(".", "_")
@@ -32,7 +32,7 @@ def _original(name: str) -> Path:
 
 
 def _start_repository(folder: Path) -> None:
-    """Before anything is laid out, so that the folder is still empty for another try."""
+    """Run `git init`. This comes first, so that after a failure the folder is still empty for another try."""
     folder.mkdir(parents=True, exist_ok=True)
     done = git(folder, "init", "--quiet")
     if done.returncode:

@@ -1,4 +1,4 @@
-"""The dataset that `evaluate.dataset` names."""
+"""Another run's dataset, which `evaluate.dataset` names so that several runs are scored on the same test split."""
 
 from chessmill.errors import require
 from chessmill.project.folder import Project
@@ -6,6 +6,7 @@ from chessmill.storage.manifest import Manifest, read_manifest
 
 
 def fixed_dataset(project: Project, setting: str | None) -> Manifest | None:
+    """Open the dataset, or return None if the run is scored on its own test split."""
     if not setting or setting == "none":
         return None
     folder = project.input(setting)

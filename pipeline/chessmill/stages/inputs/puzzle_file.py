@@ -1,4 +1,4 @@
-"""The file that `evaluate.puzzles` names."""
+"""Finding or downloading the puzzle file that `evaluate.puzzles` names."""
 
 from chessmill.errors import InputError
 from chessmill.project.folder import Project
@@ -11,14 +11,14 @@ def is_download(setting: str | None) -> bool:
 
 
 def without_download(params: Params) -> Params:
-    """The settings less any puzzles that would have to be fetched, for a dry run."""
+    """Return the settings without any puzzles that would have to be downloaded, for a dry run."""
     if not is_download(params["evaluate"].get("puzzles")):
         return params
     return params | {"evaluate": params["evaluate"] | {"puzzles": None}}
 
 
 def puzzle_file(project: Project, setting: str | None) -> InputFile | None:
-    """A URL is fetched the first time, which is in `prepare`."""
+    """Return the puzzle file, or None if there is none. A URL is downloaded on first use, which is in `prepare`."""
     if not setting or setting == "none":
         return None
     if is_download(setting):

@@ -13,6 +13,7 @@ from typing import Any, Literal
 
 from omegaconf import OmegaConf
 
+from chessmill.fingerprints.code import describe_changes, differing_keys, first_few
 from chessmill.project.folder import Project
 from chessmill.project.params import Params, flatten, select
 from chessmill.project.yaml_files import read_yaml
@@ -23,20 +24,21 @@ from chessmill.tracking.cache import Cache, Record, hashes, md5, read_lock, same
 
 _MEMOS = ("checked", "checksums")  # all that `fingerprints` keeps in the work folder
 _PUZZLES = "evaluate.puzzles"
-_SHOWN = 3
 
 
 @dataclass(frozen=True)
 class Step:
+    """What would happen to one stage, and why."""
+
     stage: str
-    action: Literal["run", "restore", "skip"]  # to restore is to link an earlier run's outputs from the cache
+    action: Literal["run", "restore", "skip"]  # restore: link an earlier run's outputs from DVC's cache
     reasons: list[str]
-    report: dict[str, Any] = field(default_factory=dict)  # of the run whose outputs stay or come back
+    report: dict[str, Any] = field(default_factory=dict)  # of the earlier run, for a stage that is skipped or restored
 
 
 @dataclass(frozen=True)
 class _Rehearsal(Project):
-    """The project, with a work folder that is thrown away."""
+    """The project with a temporary work folder, so that computing fingerprints leaves nothing behind."""
 
     temporary: Path
 
@@ -72,28 +74,14 @@ def _params(record: Record) -> Params:
     return dict(record.get("params", {}).get("params.yaml", {}))
 
 
-def _differing(before: dict[str, Any], after: dict[str, Any]) -> list[str]:
-    return [key for key in after | before if (key in before, before.get(key)) != (key in after, after.get(key))]
-
-
-def _some(names: Sequence[str]) -> str:
-    return ", ".join(names[:_SHOWN]) + (f" and {len(names) - _SHOWN} more" if names[_SHOWN:] else "")
-
-
-def _fingerprint_changes(before: dict[str, Any], after: dict[str, Any]) -> Iterator[str]:
-    for section, noun in (("inputs", "input"), ("code", "code"), ("libraries", "version")):
-        if names := _differing(before.get(section, {}), after.get(section, {})):
-            yield f"{noun} changed: {_some(names)}"
-    if before.get("engine") != after.get("engine"):
-        yield "the engine changed"
-
-
 @dataclass
 class _Planner:
+    """Repeats DVC's decisions stage by stage, keeping track of which outputs are known and which would be new."""
+
     project: Project
     cache: Cache
-    outputs: dict[str, str] = field(default_factory=dict)  # the hash of each path that is settled
-    rebuilt: set[str] = field(default_factory=set)  # the paths whose hash only a run can tell
+    outputs: dict[str, str] = field(default_factory=dict)  # the hash of each output that is already known
+    rebuilt: set[str] = field(default_factory=set)  # the outputs that would be rebuilt, so their hash is unknown
 
     def _hash(self, path: str) -> str:
         file = self.project.root / path
@@ -109,15 +97,15 @@ class _Planner:
 
     def _changes(self, stage: str, wanted: Record, last: Record, fingerprint: dict[str, Any]) -> Iterator[str]:
         before, after = dict(flatten(_params(last))), dict(flatten(_params(wanted)))
-        if keys := _differing(before, after):
-            yield _some([f"{key}: {before.get(key, '(unset)')} -> {after.get(key, '(unset)')}" for key in keys])
+        if keys := differing_keys(before, after):
+            yield first_few([f"{key}: {before.get(key, '(unset)')} -> {after.get(key, '(unset)')}" for key in keys])
         if last.get("cmd") != wanted["cmd"]:
             yield "its command changed"
-        for path in _differing(hashes(last, "deps"), hashes(wanted, "deps")):
+        for path in differing_keys(hashes(last, "deps"), hashes(wanted, "deps")):
             file = self.project.root / path
             if file == self.project.fingerprint(stage):
                 is_last = file.is_file() and md5(file) == hashes(last, "deps").get(path)
-                found = list(_fingerprint_changes(_json(file), fingerprint)) if is_last else []
+                found = describe_changes(_json(file), fingerprint) if is_last else []
                 yield from found or ["its code, engine or input files changed"]
             else:
                 yield f"{path} is rebuilt first" if path in self.rebuilt else f"{path} changed"
@@ -161,8 +149,10 @@ class _Planner:
 
 
 def plan(project: Project, params: Params, stages: Sequence[str]) -> list[Step]:
-    """What would become of each of the first few stages. A stage after one that runs is taken to run too,
-    although DVC skips it if its input comes out the same."""
+    """Predict what a run with these settings would do with each of `stages`.
+
+    A stage after one that runs is assumed to run too, although DVC skips it if its input comes out the same.
+    """
     lock, planner = read_lock(project), _Planner(project, Cache.of(project))
     found = _fingerprints(project, params, lock)
     for stage, (_, digest) in found.items():

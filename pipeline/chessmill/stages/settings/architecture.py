@@ -1,4 +1,4 @@
-"""The `model` section as objects."""
+"""Building the architecture's class and config from the `model` section of the settings."""
 
 from typing import Any
 
@@ -9,7 +9,7 @@ from chessmill.training.base import shaped_like
 
 
 def build_family(section: dict[str, Any], base: Family | None = None) -> tuple[type[Family], FamilyConfig]:
-    """The family and its settings. A network that starts from `base` takes its shape."""
+    """Return the architecture's class and its config. A network that starts from `base` takes the base's shape."""
     family, settings = load_class(section[TARGET], Family), settings_of(section)
     return family, build(
         family.config_class, "model", settings if base is None else shaped_like(base, family, settings)

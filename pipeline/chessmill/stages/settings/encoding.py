@@ -1,4 +1,7 @@
-"""The `encoding` section as an object. It is apart from the model's, which `tokenize` must not depend on."""
+"""Building the encoding that the settings describe.
+
+This is separate from `architecture.py` so that the `tokenize` stage does not depend on any network's code.
+"""
 
 from pathlib import Path
 from typing import Any

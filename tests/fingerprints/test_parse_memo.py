@@ -9,7 +9,7 @@ def test_a_remembered_parse_is_used_only_for_the_same_content(tmp_path, monkeypa
         (tmp_path / "net.py").write_text(text)
         monkeypatch.setattr(fingerprint, "_PARSED", {})
         with fingerprint.remembering_parses(tmp_path / "memo"):
-            return fingerprint._read.__wrapped__("mine.net", tmp_path / "net.py")
+            return fingerprint._read("mine.net", tmp_path / "net.py")
 
     first = in_a_new_process("from . import a")
     assert in_a_new_process("from . import a") == first and len(parsed) == 1

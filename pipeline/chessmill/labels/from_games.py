@@ -1,0 +1,56 @@
+"""The two teachers that run nothing: `annotate=none` and `annotate=pgn_evals`."""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+import pyarrow as pa
+
+from chessmill.board.scores import NO_SCORE, cp_and_mate
+from chessmill.errors import InputError
+from chessmill.fingerprints.dependencies import Dependencies, Locations
+from chessmill.labels.attach import Rewrite, with_columns
+from chessmill.labels.teacher import LabelContext, LabelCost, Labelled, Teacher
+from chessmill.storage.manifest import Manifest
+from chessmill.storage.parquet import read_part
+
+
+@dataclass
+class NoTeacher(Teacher):
+    """Rows keep their played move, their game's result, and any label that they were imported with."""
+
+    name: str = "none"
+
+    def label(self, rows: Manifest, context: LabelContext) -> Labelled:
+        return Labelled([shard.link(context.out, shard.name) for shard in rows.all_parts])
+
+    def identity(self, locations: Locations) -> Dependencies:
+        return Dependencies()
+
+    def columns(self) -> frozenset[str]:
+        return frozenset()
+
+    def cost(self, held_out: bool) -> LabelCost:
+        return LabelCost(0)
+
+
+def _with_pgn_scores(rows: pa.Table) -> pa.Table:
+    cp, mate = cp_and_mate(rows["pgn_score"].fill_null(NO_SCORE).to_numpy())
+    return with_columns(rows, {"cp": cp, "mate": mate})
+
+
+@dataclass
+class PgnEvalsTeacher(NoTeacher):
+    """The evaluations in the games' own comments become the value labels."""
+
+    needs: ClassVar[tuple[str, ...]] = ("pgn_score",)
+
+    name: str = "pgn_evals"
+
+    def label(self, rows: Manifest, context: LabelContext) -> Labelled:
+        if all(read_part(shard, ["pgn_score"])["pgn_score"].null_count == shard.rows for shard in rows.all_parts):
+            raise InputError("annotate=pgn_evals found no [%eval] in the sample; use annotate=stockfish or none")
+        rewrites = [Rewrite(shard, _with_pgn_scores, context.out, context.folder) for shard in rows.all_parts]
+        return Labelled(context.executor.map(Rewrite.run, rewrites, "Attaching labels"))
+
+    def columns(self) -> frozenset[str]:
+        return frozenset(("cp", "mate"))
