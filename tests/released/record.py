@@ -19,7 +19,7 @@ import chessmill
 from chessmill.cli.main import app
 from chessmill.games.ingest import ingest
 from chessmill.games.ingest_config import IngestConfig
-from chessmill.labels.config import StockfishConfig
+from chessmill.labels.stockfish import StockfishTeacher
 from chessmill.models.model import Model
 from chessmill.project.compose import compose, write_params
 from chessmill.project.folder import Project
@@ -126,7 +126,7 @@ def record(out, work):
     (work / "games.pgn").write_text("".join(_games()), "utf-8")
     ingest(input_files(["games.pgn"], work, work), out / "games", IngestConfig(), SERIAL, work)
     positions, _ = sampled(work, read_manifest(out / "games", "games"), **SAMPLE)
-    labels = StockfishConfig(depth=1, multipv=3, held_out_depth=1, held_out_multipv=3)
+    labels = StockfishTeacher(depth=1, multipv=3, held_out_depth=1, held_out_multipv=3)
     dataset = sharded(work, annotated(work, positions, labels)[0])
     tokens = tokenized(work, dataset)
     job = job_of(params, tokens, work / "training")
