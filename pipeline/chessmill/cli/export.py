@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from chessmill.cli.destinations import require_free
 from chessmill.cli.leela import export_leela
 from chessmill.dataset.config import SPLITS
 from chessmill.errors import InputError, require, require_choice
@@ -24,6 +25,7 @@ app.command("leela")(export_leela)
 _FORMATS = ("parquet", "csv", "jsonl", "epd")
 _CARD = "README.md"
 _SUGGESTION_ROWS = 4096
+_require_free = require_free
 
 Dataset = Annotated[Path | None, typer.Option("--from", metavar="DIR", help="A project, or a dataset's folder.")]
 Force = Annotated[bool, typer.Option("--force", help="Replace files that have the same names.")]
@@ -41,21 +43,6 @@ def _stored(folder: Path | None, stage: str, kind: str) -> "Manifest":
                 f"{folder} is not built; run `chessmill run --until {stage}`, or name a folder with --from"
             )
     return read_manifest(folder, kind)
-
-
-def _require_free(targets: list[Path], force: bool) -> None:
-    """Check, before writing anything, that no target is in a stage's output or, without `force`, already exists."""
-    from chessmill.project.folder import STAGES
-
-    for target in targets:
-        for folder in (target.parent.resolve() / target.name).parents:
-            is_output = folder.name in (*STAGES.values(), "live") and folder.parent.name == "data"
-            if is_output and (folder.parent.parent / "dvc.yaml").is_file():
-                raise InputError(f"{folder} is a stage's output, which DVC replaces; choose another --out")
-        if target.is_dir():
-            raise InputError(f"{target} is a folder, but a file must be written there; choose another --out")
-        if (target.exists() or target.is_symlink()) and not force:
-            raise InputError(f"{target} already exists; choose another --out, or replace it with --force")
 
 
 @app.command()
@@ -86,7 +73,7 @@ def games(
     stored = _stored(source, "filter" if filtered else "ingest", "games")
     if not stored.parts("games"):
         raise InputError(f"{stored.folder} holds positions and no games; use `chessmill export dataset`")
-    _require_free([out], force)
+    require_free([out], force)
     with (
         by_rename(out) as partial,
         partial.open("w", encoding="utf-8", newline="\n") as file,
@@ -106,7 +93,7 @@ def _copy_shards(stored: "Manifest", splits: list[str], out: Path, force: bool) 
 
     parts = [part for split in splits for part in stored.parts(split)]
     targets = [out / name for name in (*(part.name for part in parts), _CARD, MANIFEST)]
-    _require_free(targets, force)
+    require_free(targets, force)
     if strays := sorted({file for split in SPLITS for file in (out / split).glob("*.parquet")} - set(targets)):
         raise InputError(f"{strays[0]} would be read as part of the dataset; delete it, or choose another --out")
     originals = [part.verified() for part in parts]
@@ -155,7 +142,7 @@ def dataset(
     if format == "parquet":
         _copy_shards(stored, splits, out, force)
     else:
-        _require_free(list(targets.values()), force)
+        require_free(list(targets.values()), force)
     write = write_examples if format in SUFFIXES else write_rows
     for name, target in targets.items():
         rows = stored.rows(name) if format == "parquet" else write(map(read_part, stored.parts(name)), target, format)
@@ -182,7 +169,7 @@ def suggestions(
 ) -> None:
     """Write a dataset's positions as EPD, each with a model's best move (pm) and its top moves in order."""
     stored = _split_of(source, split)
-    _require_free([out], force)
+    require_free([out], force)
 
     from chessmill.dataset.tokenize import filled_columns
     from chessmill.games.export_epd import suggestion_line
@@ -222,7 +209,7 @@ def onnx(
 
     if result is not None:
         require_choice("--result", result, tuple(OUTCOMES))
-    _require_free([out], force)
+    require_free([out], force)
 
     from chessmill.models.model import Model
     from chessmill.models.onnx.export import export_onnx
@@ -261,7 +248,7 @@ def snns(
     encoding = PerMove() if per == "move" else PerPiece(history)
     targets = [pattern_file(out, name) for name in encoding.networks]
     columns = filled_columns(stored, encoding)
-    _require_free(targets, force)
+    require_free(targets, force)
     if per == "piece" and not history:
         say(
             "Pieces are identified from each position alone; to follow them through their games,"
