@@ -6,7 +6,7 @@ import pytest
 
 from chessmill.experiments.verification.clone import Clone
 from chessmill.experiments.verification.rebuild import describe, verify
-from chessmill.project.folder import OUTPUTS, STAGES
+from chessmill.project.folder import OUTPUTS, STAGES, Project
 from chessmill.tracking.runs import find_run
 from tests.experiments.recorded import make_run, new_repository, record_run, write_run
 
@@ -102,6 +102,21 @@ def test_a_stage_that_was_added_after_the_run_is_not_rebuilt(check, monkeypatch)
         monkeypatch.setitem(table, "distil", "distilled")
     result, _ = check(recorded, recorded, failing="distil")
     assert result.verdict == "identical" and list(result.stages) == list(recorded.reports)
+
+
+def test_training_that_resumed_under_other_code_is_noted(check):
+    recorded = make_run("it", reports={"train": {"resumed_under_other_code": [{"step": 3, "changes": []}]}})
+    result, _ = check(recorded, changed(make_run("it"), "train"))
+    assert result.verdict == "different" and "resumed from a checkpoint" in result.notes[0]
+
+
+@pytest.mark.parametrize(("recorded", "compiles"), [({}, "0"), ({"compiled": False}, "0"), ({"compiled": True}, "1")])
+def test_training_is_made_to_use_the_cpus_as_the_recorded_run_did(monkeypatch, tmp_path, recorded, compiles):
+    monkeypatch.setattr("chessmill.tracking.fresh_clone.rebuild_stage", lambda *arguments: arguments[-1])
+    run = make_run("it", reports={"train": {"processes": 2, "threads": 3, **recorded}})
+    variables = Clone(Project(tmp_path), run, tmp_path).build("train")
+    names = ("CHESSMILL_PROCESSES", "OMP_NUM_THREADS", "CHESSMILL_COMPILE", "CHESSMILL_CLUSTER")
+    assert [variables[name] for name in names] == ["2", "3", compiles, ""]
 
 
 def test_a_stage_that_fails_is_named(check):

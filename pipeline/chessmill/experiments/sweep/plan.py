@@ -13,8 +13,9 @@ from chessmill.experiments.sweep.folder import PARAMS, Job, Sweep, new_folder
 from chessmill.experiments.sweep.grid import Point, expand
 from chessmill.project.compose import compose, write_params
 from chessmill.project.folder import OUTPUTS, Project
-from chessmill.project.params import Params, select
+from chessmill.project.params import Params, build_chosen, select
 from chessmill.runtime.console import progress, say
+from chessmill.sources.registry import SOURCES
 from chessmill.storage.files import digest_of, remove
 from chessmill.tracking.cache import Cache
 from chessmill.tracking.members import join
@@ -79,10 +80,6 @@ def _checked(
     return list(distinct.values())
 
 
-def _downloads(source: Params) -> bool:
-    return source["name"] not in ("selfplay", "files") and (source["name"] != "positions" or bool(source["urls"]))
-
-
 def make_plan(
     project: Project,
     arguments: Sequence[str],
@@ -114,7 +111,7 @@ def make_plan(
         keys = [key for stage in STAGES_OF[kind] if stage in declared for key in project.declared_params(stage)]
         groups: dict[str, list[int]] = {}
         for index, (_, params) in enumerate(points):
-            if kind != "fetch" or (cluster and _downloads(params["source"])):
+            if kind != "fetch" or (cluster and build_chosen(SOURCES, "source", params["source"]).needs_network):
                 groups.setdefault(digest_of(params if kind == "point" else select(params, keys)), []).append(index)
         for number, members in enumerate(groups.values(), 1):
             job = f"{folder.name}-{'' if kind == 'point' else kind}{number:0{len(str(len(groups)))}d}"

@@ -21,6 +21,7 @@ def _recorded_hardware(run: Run) -> dict[str, str]:
         "CHESSMILL_PROCESSES": str(report["processes"]),
         "OMP_NUM_THREADS": str(report["threads"]),
         "MKL_NUM_THREADS": str(report["threads"]),
+        "CHESSMILL_COMPILE": "1" if report.get("compiled") else "0",
     }
 
 
@@ -42,7 +43,7 @@ class Clone:
         return cls(project, run, inputs)
 
     def _environment(self, stage: str) -> dict[str, str]:
-        variables = {"CHESSMILL_WORK": str(self.project.root / ".work"), CLUSTER_VARIABLE: ""}
+        variables = {"CHESSMILL_WORK": str(self.project.root / ".work"), CLUSTER_VARIABLE: "", "CHESSMILL_RESUME": ""}
         if os.sep in (engine := os.environ.get("CHESSMILL_STOCKFISH", "")):
             variables["CHESSMILL_STOCKFISH"] = str(Path(engine).absolute())
         if stage in ("train", "evaluate") and trained_on_cpu(self.run):

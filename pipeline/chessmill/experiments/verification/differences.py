@@ -13,7 +13,7 @@ from chessmill.tracking.runs import Run
 # The parts of a fingerprint, and what a difference in each is called.
 _KINDS = {"inputs": "input", "engine": "engine", "libraries": "version", "code": "code"}
 # The keys of the train report that say how the machine was used. Each of them can change the weights.
-_HARDWARE = ("device", "precision", "processes", "threads")
+_HARDWARE = ("device", "precision", "processes", "threads", "compiled")
 # The endings of the names of scores that are sums of floats. Their last digits depend on evaluation's thread count,
 # which is not recorded.
 _SUMS = ("loss", "error", "expected", "illegal_probability")

@@ -69,7 +69,9 @@ def _judge_weights(clone: Clone, result: Verification) -> None:
     if not trained_on_cpu(clone.run):
         result.notes.append("It was trained on a GPU, where weights do not repeat bit for bit.")
     elif other_hardware:
-        result.notes.append("Weights repeat bit for bit only with the same CPU, precision, processes and threads.")
+        result.notes.append(
+            "Weights repeat bit for bit only with the same CPU, precision, processes, threads and compiler."
+        )
     else:
         result.notes.append("A CPU of another model can change the weights, and only its instruction set is recorded.")
     result.notes.append(f"The scores are {'' if agree else 'not shown to be '}within sampling error of the record.")
@@ -81,6 +83,8 @@ def _rebuild(clone: Clone, keep_going: bool) -> Verification:
     run = clone.run
     stages = list(run.reports)  # the run's own, which may not be today's
     result = Verification(stages=dict.fromkeys(stages, "not rebuilt"))
+    if run.reports["train"].get("resumed_under_other_code"):
+        result.notes.append("Its training resumed from a checkpoint that other code had made, so it may not repeat.")
     if not clone.build("prepare"):
         inputs = ", ".join(run.merged("inputs"))
         hint = f"; it read {inputs}, and --inputs DIR says where relative paths start" if inputs else ""
