@@ -47,8 +47,8 @@ test: setup
 	$(MAKE) --jobs 2 lint test-programs
 	"$(BIN)/python" -m compileall -q pipeline
 	export CHESSMILL_TEST_FOLDER="$$(mktemp -d)"; trap 'rm -rf "$$CHESSMILL_TEST_FOLDER"' EXIT; \
-	$(PYTEST) -m 'not cluster and not long' || exit; \
-	scripts/with-slurm $(PYTEST) -m 'cluster and not long' || { \
+	$(PYTEST) -m 'not cluster' || exit; \
+	scripts/with-slurm $(PYTEST) -m cluster || { \
 		[ $$? = 77 ] && [ "$$CI:$$(id -u)" != true:0 ] && echo "Without Slurm, the cluster tests are skipped."; }
 
 # Needs root, to install Slurm and to start it on loopback.

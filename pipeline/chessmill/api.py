@@ -1,4 +1,4 @@
-"""The functions that `import chessmill` offers: the commands' own work, with tables and dicts in place of files."""
+"""The functions that `import chessmill` offers. They do the commands' work, and return tables and dicts."""
 
 import os
 import tempfile
@@ -43,9 +43,18 @@ def _stored(folder: Path, kind: str, table: str, columns: Sequence[str] | None =
 
 
 def read_games(*paths: str | Path, max_games: int | None = None, **settings: Any) -> pa.Table:
-    """The games of files, folders and globs in any format that `ingest` reads, or of one folder that it wrote.
+    """Read games into memory.
 
-    `settings` are the fields of `IngestConfig`. A warning counts the games that could not be read.
+    Args:
+        *paths: Files, folders and globs in any format that `chessmill ingest` reads, or one folder that it wrote.
+        max_games: Stop after this many games.
+        **settings: Settings of the `ingest` stage, such as `date_order="dmy"`.
+
+    Returns:
+        The games table, with one row per game. A warning counts the games that could not be read.
+
+    Raises:
+        InputError: A path matches no file, or a file cannot be read.
     """
     require(paths, "read_games needs a file, a folder or a glob")
     require(max_games is None or max_games > 0, f"max_games is {max_games}; it must be 1 or more")
@@ -65,13 +74,26 @@ def read_games(*paths: str | Path, max_games: int | None = None, **settings: Any
 
 
 def replay_game(game: Mapping[str, Any]) -> chess.Board:
-    """The board at the end of a row of the games table, with the game in its `move_stack`."""
+    """Turn a row of the games table into the game's final position, with all its moves in `move_stack`.
+
+    >>> replay_game({"start_fen": None, "moves": [1804]}).move_stack
+    [Move.from_uci('e2e4')]
+    """
     start = game["start_fen"] if isinstance(game["start_fen"], str) else chess.STARTING_FEN  # pandas has NaN for null
     return replay(start, [UCI_OF_CODE[code] for code in game["moves"]])
 
 
 def read_dataset(folder: str | Path, split: str = "train", columns: Sequence[str] | None = None) -> pa.Table:
-    """One split of a dataset, such as `data/dataset`, after checking its checksums."""
+    """Read one split of a dataset into memory.
+
+    Args:
+        folder: A dataset, such as `data/dataset`.
+        split: `train`, `validation` or `test`.
+        columns: The columns to read; by default all. The dataset's README.md describes them.
+
+    Raises:
+        ChessmillError: The folder is not a dataset, lacks the split or a column, or fails its checksums.
+    """
     require_choice("split", split, SPLITS)
     rows = _stored(Path(folder).expanduser(), "dataset", split, columns)
     for name in columns or ():
@@ -80,7 +102,17 @@ def read_dataset(folder: str | Path, split: str = "train", columns: Sequence[str
 
 
 def encode_positions(fens: Iterable[str] | pa.Array | pa.ChunkedArray) -> Array:
-    """uint8 [N, 73]: the tokens of `fen_tokens` for each FEN. An impossible position raises `InputError`."""
+    """Encode positions as the tokens that the board networks and their ONNX files take.
+
+    Returns:
+        uint8 [N, 73]: the 64 squares, the side to move, castling rights, the en passant square and three counters.
+
+    Raises:
+        InputError: A FEN is malformed, or its position is impossible.
+
+    >>> encode_positions(["4k3/8/8/8/8/8/8/R3K3 w Q - 0 1"])[0, :5].tolist()
+    [4, 0, 0, 0, 6]
+    """
     from chessmill.dataset.encodings.board import BoardEncoding
 
     if isinstance(fens, str):
@@ -90,17 +122,35 @@ def encode_positions(fens: Iterable[str] | pa.Array | pa.ChunkedArray) -> Array:
 
 
 def load_model(model: str | Path) -> "Model":
-    """A model's folder, `exp:NAME` or `hf:OWNER/NAME`, on a CUDA GPU if there is one."""
+    """Load a trained model, onto a CUDA GPU if there is one.
+
+    Args:
+        model: A model's folder, `exp:NAME` for a recorded run, `hf:OWNER/NAME`, or a Leela weights file.
+
+    Raises:
+        ChessmillError: There is no such model, or its files are damaged.
+    """
     return style.load_model(resolve_model(model).expanduser())
 
 
 def open_player(player: str | Path) -> Player:
-    """A player as the commands name it: `data/model,search=tree`, `exp:NAME`, `stockfish,depth=4` or `random`."""
+    """Start a player. Use it in a `with` block, because an engine is a process.
+
+    Args:
+        player: A description as the commands take it, such as `data/model,search=tree` or `stockfish,depth=4`.
+
+    Raises:
+        ChessmillError: There is no such player, or an option is wrong.
+
+    >>> with open_player("random") as player:
+    ...     player.play(chess.Board("k7/8/1K6/8/8/8/8/7Q b - - 0 1")).move
+    Move.from_uci('a8b8')
+    """
     return spec.open_player(os.fspath(player), resolve_model)
 
 
 def _seated(player: Player | str | Path) -> AbstractContextManager[Player]:
-    """A player that the caller opened stays open."""
+    """Open a player for one call. One that the caller opened is left open afterwards."""
     if not isinstance(player, Player | str | Path):
         raise TypeError(f"a {type(player).__name__} is no player; give a model's folder, or what open_player returns")
     return nullcontext(player) if isinstance(player, Player) else open_player(player)
@@ -109,7 +159,20 @@ def _seated(player: Player | str | Path) -> AbstractContextManager[Player]:
 def score_puzzles(
     player: Player | str | Path, csv: str | Path, limit: int | None = 10_000, skip: int = 0
 ) -> dict[str, Any]:
-    """The figures of `chessmill puzzles` for a file in Lichess's format, and under `outcomes` each puzzle's outcome."""
+    """Score a player on puzzles.
+
+    Args:
+        player: A `Player`, or a description for `open_player`.
+        csv: A puzzle file in Lichess's format.
+        limit: The most puzzles to try, or None for all.
+        skip: How many puzzles to pass over first.
+
+    Returns:
+        What `chessmill puzzles --json` prints, and under `outcomes` whether each puzzle was solved.
+
+    Raises:
+        ChessmillError: The player or the file cannot be opened.
+    """
     require(skip >= 0 and (limit is None or limit > 0), "limit must be 1 or more, and skip 0 or more")
     puzzles = read_puzzles(Path(csv).expanduser(), limit, skip)
     with _seated(player) as solver:
@@ -120,7 +183,20 @@ def score_puzzles(
 def score_match(
     first: Player | str | Path, second: Player | str | Path, games: int = 100, seed: int = 0
 ) -> dict[str, Any]:
-    """The figures of `chessmill match`, for the first player, and under `games` the board at the end of each game."""
+    """Play a match from a book of common openings.
+
+    Args:
+        first: A `Player`, or a description for `open_player`. The result is from its point of view.
+        second: Its opponent.
+        games: An even number, as each opening is played with both colours.
+        seed: Chooses the openings.
+
+    Returns:
+        What `chessmill match --json` prints, and under `games` the final board of each game.
+
+    Raises:
+        ChessmillError: A player cannot be opened, or `games` is odd.
+    """
     require(games > 0 and games % 2 == 0, f"games is {games}; each opening is played twice, so give an even number")
     with _seated(first) as one, _seated(second) as other:
         match = play_match(one, other, games, openings=choose_openings(games // 2, seed))

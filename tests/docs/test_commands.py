@@ -17,7 +17,14 @@ from tests.support import ROOT
 
 PROJECT = Project(ROOT)
 # What stands for a choice of the reader's, or for a file that its page makes.
-STAND_INS = {"ablation=NAME": "ablation=base", "model=piece_square": "model=squareformer", "STAGE": "shard"}
+STAND_INS = {
+    "ablation=NAME": "ablation=base",
+    "model=piece_square": "model=squareformer",
+    "STAGE": "shard",
+    "COMMAND": "run",
+}
+STAND_INS |= {"experiment=study": "experiment=smoke", "source=random_games": "source=selfplay"}
+STAND_INS |= {"annotate=captures": "annotate=none"}
 
 
 def commands_of(line):
@@ -78,6 +85,11 @@ def test_a_pages_commands_parse_and_their_overrides_compose(page):
             check(line, whole)
         except Exception as error:
             raise AssertionError(f"{page.name} has `{line}`: {error}") from error
+
+
+def test_the_reference_lists_every_command():
+    page = (ROOT / "docs" / "reference" / "commands.md").read_text()
+    assert [name for name, command in COMMANDS.commands.items() if not command.hidden and f"`{name}`" not in page] == []
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ import pytest
 from tests.docs.pages import README, examples
 from tests.docs.readme import SHARED, follow_readme
 
-pytestmark = SHARED
+pytestmark = [SHARED, pytest.mark.slow]
 
 
 @pytest.fixture

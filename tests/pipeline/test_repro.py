@@ -1,14 +1,16 @@
 """What DVC reruns, in one project that the tests change in turn."""
 
 import re
+import shutil
 
 import pytest
 import yaml
 
 from tests.docs.readme import SHARED, readme_project
 from tests.projects import call, report, write_games
+from tests.support import ROOT
 
-pytestmark = SHARED
+pytestmark = [SHARED, pytest.mark.slow]
 OWN_FAMILY = """
 from chessmill.models.squareformer import Squareformer
 
@@ -26,6 +28,10 @@ def project(tmp_path_factory):
 def reruns(project, *targets):
     said = call(project, "dvc", "repro", *targets).stdout
     return [stage for stage in re.findall(r"Running stage '(\w+)'", said) if stage != "prepare"]
+
+
+def read_fingerprints(project):
+    return {path.stem: path.read_text() for path in sorted((project / "data" / "fingerprints").iterdir())}
 
 
 def edit(project, section, **values):
@@ -60,6 +66,33 @@ def test_a_users_own_family_trains_and_its_code_is_followed(project):
         "train",
         "evaluate",
     ]
+
+
+def edit_source(project, name, old, new):
+    path = project / "pipeline" / "chessmill" / name
+    assert old in path.read_text()
+    path.write_text(path.read_text().replace(old, new))
+
+
+def test_an_edit_to_a_message_or_an_unused_source_reruns_nothing_and_one_to_a_loss_trains_again(project):
+    # A copy of the package beside `pipeline/run.py` is the one that the stages run.
+    shutil.copytree(ROOT / "pipeline" / "chessmill", project / "pipeline" / "chessmill")
+    try:
+        reruns(project, "prepare")
+        before = read_fingerprints(project)
+        edit_source(project, "hints.py", "was not found", "is missing")
+        edit_source(project, "storage/manifest.py", "copy it again", "make a new copy")
+        edit_source(project, "dataset/tokenize.py", '"Tokenising"', '"Encoding"')
+        edit_source(project, "sources/chesscom.py", "3 * DAY", "4 * DAY")
+        assert reruns(project, "prepare") == [] and read_fingerprints(project) == before
+        edit_source(project, "models/losses.py", "term.weight *", "2 * term.weight *")
+        reruns(project, "prepare")
+        assert [stage for stage, now in read_fingerprints(project).items() if now != before[stage]] == [
+            "evaluate",
+            "train",
+        ]
+    finally:
+        shutil.rmtree(project / "pipeline" / "chessmill")
 
 
 def test_twice_the_rows_analyses_only_the_new_half(project):

@@ -2,7 +2,7 @@
 
 import importlib
 import inspect
-import pkgutil
+import re
 import shutil
 import sys
 import tempfile
@@ -56,20 +56,23 @@ def parameters(thing):
     return [one.name for one in found if one.kind is not one.KEYWORD_ONLY] + ["*"] * bool(keywords) + keywords
 
 
-def _public(module):
-    for name, thing in vars(module).items():
-        if name[0] != "_" and callable(thing) and getattr(thing, "__module__", None) == module.__name__:
-            yield name, thing
-            for member, value in vars(thing).items() if inspect.isclass(thing) else ():
-                if member[0] != "_" and (inspect.isroutine(value) or isinstance(value, property)):
-                    yield f"{name}.{member}", getattr(thing, member)
+def public_names():
+    """The public names that the manual lists, by module."""
+    section = (ROOT / "docs" / "reference" / "api.md").read_text().partition("## Public names")[2]
+    rows = [re.findall(r"`([\w.]+)`", line) for line in section.splitlines() if line.startswith("| `")]
+    return {"chessmill": [name for name in chessmill.__all__ if name[0] != "_"]} | {row[0]: row[1:] for row in rows}
 
 
 def _names():
-    for found in pkgutil.walk_packages(chessmill.__path__, "chessmill."):
-        yield found.name
-        for name, thing in _public(importlib.import_module(found.name)):
+    """Each public module, and below it each of its public names with their arguments. Internal names are not pinned."""
+    for module, names in public_names().items():
+        yield module
+        for name in names:
+            thing = getattr(importlib.import_module(module), name)
             yield " ".join([f"  {name}", *parameters(thing)])
+            for member, value in vars(thing).items() if inspect.isclass(thing) else ():
+                if member[0] != "_" and (inspect.isroutine(value) or isinstance(value, property)):
+                    yield " ".join([f"  {name}.{member}", *parameters(getattr(thing, member))])
 
 
 def flags(command=None, path="chessmill"):

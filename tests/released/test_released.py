@@ -18,7 +18,7 @@ from chessmill.models.model import Model
 from chessmill.stages.validate import validate
 from chessmill.training.launch import train
 from tests.data import sampled, sharded, table_of, tokenized
-from tests.released.record import SAMPLE, answers, content, flags, job_of, parameters, stand_in
+from tests.released.record import SAMPLE, answers, content, flags, job_of, parameters, public_names, stand_in
 from tests.support import ROOT
 
 RELEASES = sorted((ROOT / "tests" / "fixtures" / "released").glob("*/"))
@@ -42,6 +42,13 @@ def test_functions_and_classes_take_the_arguments_that_they_took(stored):
             continue
         now, by_place = parameters(operator.attrgetter(name)(module)), then[: [*then, "*"].index("*")]
         assert now[: len(by_place)] == by_place and {*then} - {"*"} <= {*now}, f"{module.__name__}.{name}"
+
+
+def test_the_names_that_the_manual_calls_public_exist():
+    listed = public_names()
+    assert len(listed) > 10
+    for module, names in listed.items():
+        assert all(hasattr(importlib.import_module(module), name) for name in names), module
 
 
 def test_commands_keep_their_flags(stored):
