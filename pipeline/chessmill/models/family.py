@@ -198,6 +198,15 @@ class Family(nn.Module, ABC):
     def save_companions(self, folder: Path) -> None:
         """Write the files that another library needs to open the model. A `config.json` is merged with chessmill's."""
 
+    @classmethod
+    def has_cpu_kernel(cls, config: Any) -> bool:
+        """Whether a hand-written kernel can train a network with these `model` settings on this CPU, in bfloat16."""
+        return False
+
+    def use_cpu_kernel(self) -> None:
+        """Compile that kernel, and run `forward` through it from now on. Raises `OSError` if it does not compile."""
+        raise NotImplementedError(f"{type(self).__name__} has no CPU kernel")
+
     def compiled_parts(self) -> list[nn.Module]:
         """The modules to compile when batches come from `collate`. The default is each module in `blocks`."""
         blocks = dict(self.named_children()).get("blocks")

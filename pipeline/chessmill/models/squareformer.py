@@ -27,6 +27,8 @@ from chessmill.dataset.tensors.tables import BoardTables
 from chessmill.dataset.tensors.view import own_moves, view_of
 from chessmill.errors import require, require_at_least
 from chessmill.models.family import Attention, Batch, Family, MoveScores, Term, Token
+from chessmill.models.fused.build import Shape, is_supported
+from chessmill.models.fused.kernel import Kernel
 from chessmill.models.targets import board_targets
 from chessmill.models.transformer import (
     TRAINING_OPERATIONS,
@@ -36,7 +38,7 @@ from chessmill.models.transformer import (
     attention_weights,
 )
 
-_RELATION_SCALE = 0.5  # a square receives the sum of about four messages per relation
+RELATION_SCALE = 0.5  # a square receives the sum of about four messages per relation
 _MIRRORED_SHARE = 0.5
 _PAIRS = 64 * 64  # a move's code is promotion * _PAIRS + target * 64 + origin
 
@@ -74,6 +76,15 @@ class SquareformerConfig(TransformerConfig):
         require_at_least(1, "model", attention_every=self.attention_every)
 
 
+def _plane_count(config: SquareformerConfig) -> int:
+    return geometry.PLANES if config.sight else geometry.BASIC_PLANES
+
+
+def _kernel_shape(config: SquareformerConfig) -> Shape:
+    mixing = (config.relation_width or 0, config.attention_every or 1)
+    return Shape(*config.shape, *mixing, _plane_count(config), geometry.RELATIONS, RELATION_SCALE)
+
+
 class _Relations(nn.Module):
     """Passes messages between related squares. It is like attention with one head per relation and fixed weights."""
 
@@ -84,7 +95,7 @@ class _Relations(nn.Module):
 
     def forward(self, squares: Tensor, relations: Tensor) -> Tensor:
         """Map [B * 64, width] to the same shape, along `relations` [B, 64 * RELATIONS, 64]."""
-        said = _RELATION_SCALE * self.say(squares).unflatten(0, (-1, 64))
+        said = RELATION_SCALE * self.say(squares).unflatten(0, (-1, 64))
         heard: Tensor = self.hear((relations @ said).view(-1, self.hear.in_features))
         return heard
 
@@ -126,7 +137,8 @@ class Squareformer(Family):
         layers, width, _, _ = config.shape
         every = config.attention_every or 1
         self.tables = BoardTables()
-        self.planes = nn.Linear(geometry.PLANES if config.sight else geometry.BASIC_PLANES, width)
+        self._kernel: Kernel | None = None
+        self.planes = nn.Linear(_plane_count(config), width)
         self.squares = nn.Parameter(0.1 * torch.randn(64, width))
         self.blocks = nn.ModuleList(_Block(config, number % every == 0) for number in range(1, layers + 1))
         self.norm = nn.LayerNorm(width)
@@ -140,8 +152,16 @@ class Squareformer(Family):
         layers, width, _, feed_forward = config.shape
         messages = (config.relation_width or 0) * (width + geometry.RELATIONS * (64 + width))
         attention = layers // (config.attention_every or 1) * attention_cost(width, 64)
-        ends = width * ((geometry.PLANES if config.sight else geometry.BASIC_PLANES) + 2 * width + 64)
+        ends = width * (_plane_count(config) + 2 * width + 64)
         return TRAINING_OPERATIONS * 64 * (layers * (messages + 2 * width * feed_forward) + attention + ends)
+
+    @classmethod
+    def has_cpu_kernel(cls, config: SquareformerConfig) -> bool:
+        is_built_in = cls.__module__.startswith("chessmill.")  # a user's subclass may have replaced any layer
+        return is_built_in and not config.dropout and is_supported(_kernel_shape(config))
+
+    def use_cpu_kernel(self) -> None:
+        self._kernel = Kernel(self, _kernel_shape(self.config))
 
     def augment(self, records: Array, draws: Array) -> Array:
         return mirrored(records, draws < _MIRRORED_SHARE) if self.config.mirror else records
@@ -196,23 +216,33 @@ class Squareformer(Family):
         """A hook to change the last block's output [B, 64, width] for the policy head only."""
         return squares
 
-    def _outputs(self, batch: Batch) -> tuple[Tensor, Tensor]:
-        """The logits of the batch's moves [B, M], and of the expected result [B]."""
+    def _trunk(self, batch: Batch) -> Tensor:
+        """The squares [B, 64, width] after the blocks and the final norm."""
+        if self._kernel:
+            return self._kernel.trunk(batch["planes"], batch["relations"], self.planes.bias + self._start(batch))
         squares = self.planes(batch["planes"].to(self.planes.weight.dtype))
         relations = batch["relations"].to(squares.dtype).flatten(1, 2)
         squares = (squares + self._start(batch)).flatten(0, 1)  # in float32 from here, also under mixed precision
         for block in self.blocks:
             squares = block(squares, relations)
-        squares = self.norm(squares).unflatten(0, (-1, 64))
-        read = self._for_policy(squares, batch)
+        normed: Tensor = self.norm(squares)
+        return normed.unflatten(0, (-1, 64))
 
+    def _policy(self, squares: Tensor, moves: Tensor) -> Tensor:
+        """The logits of `moves` [B, M], whose codes are from the view of the side to move."""
+        if self._kernel:
+            return self._kernel.policy(squares, moves)
         # Scoring all 64 * 64 pairs of squares costs no more than scoring one position's moves, and has a fixed shape.
-        moves = batch["own_moves"]
-        pair = moves % _PAIRS  # target * 64 + origin
-        pairs = (self.target(read) @ self.origin(read).mT).flatten(1)
-        promotions = self.promotion(read).flatten(1)
-        logits = pairs.gather(1, pair).float() * squares.shape[-1] ** -0.5
-        logits = logits + promotions.gather(1, pair // 64 * self.promotion.out_features + moves // _PAIRS)
+        pair = moves % _PAIRS
+        pairs = (self.target(squares) @ self.origin(squares).mT).flatten(1)
+        promotions = self.promotion(squares).flatten(1)
+        logits: Tensor = pairs.gather(1, pair).float() * squares.shape[-1] ** -0.5
+        return logits + promotions.gather(1, pair // 64 * self.promotion.out_features + moves // _PAIRS)
+
+    def _outputs(self, batch: Batch) -> tuple[Tensor, Tensor]:
+        """The logits of the batch's moves [B, M], and of the expected result [B]."""
+        squares = self._trunk(batch)
+        logits = self._policy(self._for_policy(squares, batch), batch["own_moves"])
         return logits.masked_fill(batch["moves"] == 0, -torch.inf), self.value(squares.mean(1))[:, 0].float()
 
     def forward(self, batch: Batch) -> dict[str, Term]:
