@@ -10,7 +10,7 @@ schedule: linear  # after the warm-up: linear or cosine down to 0, or constant
 warmup: 0.05  # as a share of the steps
 clip_norm: 1.0  # the gradient's largest norm, or null
 precision: auto  # fp32, bf16, fp16, or auto for the fastest that the device has
-compile: null  # run the blocks through torch.compile; by default on CUDA only
+compile: null  # compile the network; by default on CUDA, and for long runs on a CPU
 seed: 0
 log_every: 50  # steps
 validate_every: 500

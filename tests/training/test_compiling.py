@@ -40,7 +40,7 @@ def test_with_no_compiler_the_default_goes_on_and_an_order_stops(graphs, capsys,
         compile_blocks(network, True, cpu)
     monkeypatch.setattr(compiling, "_obstacle", lambda device: "no Triton")
     compile_blocks(network, None, torch.device("cuda"))
-    assert "without torch.compile, which does not work here (no Triton)" in capsys.readouterr().err
+    assert "nothing compiles here (no Triton)" in capsys.readouterr().err
     assert not any(block._compiled_call_impl for block in network.blocks)
 
 

@@ -80,10 +80,11 @@ def as_on_cuda(make_job, monkeypatch):
         pinned.pinned = True
         return pinned
 
-    def trainer(stand_in, *arguments, **settings):
+    def trainer(stand_in, *arguments, room=1e9, **settings):
         monkeypatch.setenv("ACCELERATE_TORCH_DEVICE", stand_in)
         monkeypatch.setattr(loop, "best_device", lambda mps: "cuda")
         monkeypatch.setattr(loop, "Accelerator", Scaling)
+        monkeypatch.setattr(loop, "room_for_tokens", lambda: room)
         monkeypatch.setattr(torch.Tensor, "pin_memory", pin)
         return Trainer(make_job(*arguments, accumulation=2, **settings), 1)
 

@@ -1,4 +1,7 @@
-"""Keeping work to some of the cores. macOS cannot, and there nothing changes."""
+"""How threads use the cores: which cores they may run on, and what they do when they have no work.
+
+macOS cannot restrict a thread to some cores, so there `on_cores` and `on_own_core` do nothing.
+"""
 
 import multiprocessing
 import os
@@ -8,9 +11,20 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 from chessmill.runtime.resources import usable_cores
 
 
+def sleep_when_idle() -> None:
+    """Make OpenMP's threads sleep soon after they run out of work. This must be called before torch is imported.
+
+    By default they spin for milliseconds. On a busy machine, that takes the core from the very thread that they are
+    waiting for, and torch becomes many times slower. Child processes inherit the setting, and the user's own wins.
+    """
+    if "OMP_WAIT_POLICY" not in os.environ:
+        os.environ.setdefault("GOMP_SPINCOUNT", "1000")  # GNU's library: tens of microseconds
+        os.environ.setdefault("KMP_BLOCKTIME", "0")  # Intel's and LLVM's
+
+
 @contextmanager
 def on_cores(count: int, first: int = 0) -> Iterator[None]:
-    """Keep this thread, and the threads and processes that it starts, to `count` of its cores."""
+    """Restrict this thread, and the threads and processes that it starts, to `count` of its cores."""
     if not hasattr(os, "sched_getaffinity"):
         yield
         return
@@ -23,6 +37,6 @@ def on_cores(count: int, first: int = 0) -> Iterator[None]:
 
 
 def on_own_core(workers: int) -> AbstractContextManager[None]:
-    """Keep one of a pool's `workers` to a core that no other has, if there is exactly one for each."""
-    number = multiprocessing.current_process().name.rpartition("-")[2]  # a pool's are consecutive
+    """Give this worker process a core of its own, if its pool has exactly one of its `workers` per core."""
+    number = multiprocessing.current_process().name.rpartition("-")[2]  # a pool numbers its workers consecutively
     return on_cores(1, int(number) % workers) if number.isdecimal() and workers == usable_cores() else nullcontext()

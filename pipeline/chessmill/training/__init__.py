@@ -1,1 +1,1 @@
-"""The training loop, checkpoints and optimisers."""
+"""Training a network on tokens. `launch.train` is the entry point, and `loop.Trainer` runs in each process."""

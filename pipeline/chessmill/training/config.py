@@ -25,7 +25,7 @@ class TrainConfig:
     patience: int | None = None  # stop after so many validations with no lower loss, and keep the best weights
     checkpoint_seconds: float = 60  # checked when a step is logged
     tensorboard: bool = False  # also log to `tensorboard/` in the work folder
-    compile: bool | None = None  # run the blocks through torch.compile; by default on CUDA only
+    compile: bool | None = None  # compile the network; by default on CUDA, and for long runs on a CPU
 
     def __post_init__(self) -> None:
         for key in ("steps", "batch_size", "accumulation", "log_every", "validate_every", "patience"):

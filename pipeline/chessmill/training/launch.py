@@ -1,6 +1,6 @@
-"""Starting a job's processes, through the launcher behind `torchrun`.
+"""Chooses how many processes train, and starts them through the launcher behind `torchrun`.
 
-`accelerate launch --cpu` is no use here: it runs one process, whatever it is asked for.
+`accelerate launch --cpu` cannot be used, because it always runs a single process.
 """
 
 import logging
@@ -12,6 +12,7 @@ import uuid
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
@@ -30,11 +31,36 @@ Result = TypeVar("Result")
 _ENDING_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT)
 _FAILURE = "failure.txt"  # in the job's work folder: why a process gave up
 
+# Limits on choosing several processes on a CPU. Each one repeats the optimiser's work and holds its own network.
+_WORTH_PROCESSES = 5e12  # floating-point operations in the run; starting the processes takes some seconds
+_MIN_ROWS_PER_CPU_PROCESS = 32
+_MAX_CPU_PROCESSES = 8
+_MAX_COST_FOR_PROCESSES = 1e9  # operations per sample; a larger network's products keep threads busy
 
-def process_count() -> int:
-    """How many run on each node: `CHESSMILL_PROCESSES`, or one a GPU, or one."""
-    gpus = torch.cuda.device_count() if best_device() == "cuda" else 0
-    processes = count_from_environment("CHESSMILL_PROCESSES") or max(gpus, 1)
+
+def _cpu_processes(job: TrainingJob) -> int:
+    """Most of a step's operations are too small to share between threads, so a long run is faster in processes."""
+    if os.environ.get("OMP_NUM_THREADS") or job.operations < _WORTH_PROCESSES:
+        return 1
+    allocation = Allocation.current()
+    rows = job.config.batch_size // (allocation.nodes if allocation else 1) // (job.config.accumulation or 1)
+    cores = min(usable_cores(), torch.get_num_threads())
+    most = max(1, min(cores, rows // _MIN_ROWS_PER_CPU_PROCESS, _MAX_CPU_PROCESSES))
+    if (job.family.cost(job.model) or 0) > _MAX_COST_FOR_PROCESSES:
+        return 1
+    return max(range(1, most + 1), key=lambda count: (cores // count * count, count))  # leave the fewest cores idle
+
+
+def process_count(job: TrainingJob | None = None) -> int:
+    """How many processes train on each node.
+
+    `CHESSMILL_PROCESSES` decides if it is set. Otherwise there is one per CUDA GPU. On a CPU, a long `job` gets up to
+    one per core, unless `OMP_NUM_THREADS` is set.
+    """
+    device = best_device()
+    gpus = torch.cuda.device_count() if device == "cuda" else 0
+    usual = _cpu_processes(job) if job and device == "cpu" else max(gpus, 1)
+    processes = count_from_environment("CHESSMILL_PROCESSES") or usual
     require(not gpus or processes <= gpus, f"CHESSMILL_PROCESSES is {processes}, but there are {gpus} GPUs")
     return processes
 
@@ -62,7 +88,7 @@ class _Meeting:
 
     nodes: int = 1
     host: str = "127.0.0.1"
-    port: int = 0  # a lone launcher picks its own
+    port: int = 0  # on a single node, the launcher picks a free port
 
 
 def _launch_node(
@@ -74,7 +100,8 @@ def _launch_node(
     from torch.distributed.launcher.api import LaunchConfig, elastic_launch
 
     logging.getLogger("torch.distributed.elastic").setLevel(logging.CRITICAL)
-    logs, failure = job.work / f"launcher-{node}", job.work / _FAILURE
+    logs = job.work / f"launcher-{node}"
+    failure = job.work / _FAILURE
     config = LaunchConfig(
         min_nodes=meeting.nodes,
         max_nodes=meeting.nodes,
@@ -111,13 +138,20 @@ def _launch_node(
     finally:
         remove(logs)
         for number, handler in handlers.items():
-            if signal.getsignal(number) != handler:  # torch leaves its own in place
+            if signal.getsignal(number) != handler:  # torch does not restore the handlers that it replaces
                 signal.signal(number, handler)
     return results
 
 
+def _check_devices(device: str, processes: int) -> None:
+    """Refuse a node that cannot run as many processes as the first node, on the same kind of device."""
+    require(best_device() == device, f"torch trains on {best_device()} here, but on {device} on the first node")
+    gpus = torch.cuda.device_count()
+    require(device != "cuda" or processes <= gpus, f"{processes} processes need as many GPUs, but there are {gpus}")
+
+
 def _join(invitation: str) -> None:
-    """Be the launcher of a node other than the first, which reports any failure."""
+    """Run the processes of a node other than the first. The first node reports any failure."""
     action, job, processes, meeting = pickle.loads(Path(invitation).read_bytes())
     with suppress(TrainingError, KeyboardInterrupt):
         _launch_node(action, job, processes, meeting, int(os.environ["SLURM_PROCID"]) + 1)
@@ -128,7 +162,8 @@ def launch(action: Callable[[Trainer], Result], job: TrainingJob, processes: int
 
     In a Slurm job of several nodes, every node runs that many.
     """
-    allocation, meeting = Allocation.current(), _Meeting()
+    allocation = Allocation.current()
+    meeting = _Meeting()
     remove(job.work / _FAILURE)
     if allocation and allocation.nodes > 1:
         with socket.socket() as probe:
@@ -137,12 +172,24 @@ def launch(action: Callable[[Trainer], Result], job: TrainingJob, processes: int
         meeting = _Meeting(allocation.nodes, os.environ.get("MASTER_ADDR") or socket.gethostname(), port)
         invitation = allocation.folder / "invitation.pickle"
         invitation.write_bytes(pickle.dumps((action, job, processes, meeting)))
-        allocation.call_on_other_nodes(_join, invitation)
+        allocation.call_on_other_nodes(_join, invitation, partial(_check_devices, best_device(), processes))
     elif processes == 1:
         return action(Trainer(job, 1))
     return _launch_node(action, job, processes, meeting, 0)[0]
 
 
 def train(job: TrainingJob, processes: int | None = None) -> TrainingResult:
-    """Train a model, or resume training it, and write its folder."""
-    return launch(Trainer.run, job, processes or process_count())
+    """Train a model, or resume from the newest checkpoint in `job.work`, and write the model to `job.out`.
+
+    Args:
+        job: What to train.
+        processes: How many processes to run on each node. By default, `process_count` chooses.
+
+    Returns:
+        The run's history, and what it ran on.
+
+    Raises:
+        ConfigError: If the settings do not suit the data or the machine.
+        TrainingError: If the loss stops being finite, memory runs out or a process dies.
+    """
+    return launch(Trainer.run, job, processes or process_count(job))

@@ -1,13 +1,14 @@
-"""The one training loop, for every family and for one process or many.
+"""The training loop, which serves every architecture, in one process or in many.
 
-A step's rows, augmentation and dropout depend only on the seed and the step, so a resumed run equals an unbroken one.
-Nothing between two records reads a result from the device, so the host queues a GPU's work ahead of it.
+A step's rows, augmentation and dropout depend only on the seed and the step's number, so a resumed run equals an
+unbroken one. Between two logged steps nothing is read back from the device, so the host can run ahead of a GPU.
 """
 
 import itertools
 import math
 import time
-from collections.abc import Callable, Iterable
+import warnings
+from collections.abc import Iterable
 from contextlib import nullcontext
 from dataclasses import replace
 from typing import NoReturn
@@ -16,7 +17,7 @@ import numpy as np
 import torch
 from accelerate import Accelerator
 from accelerate.state import AcceleratorState
-from accelerate.utils import gather_object
+from accelerate.utils import DistributedDataParallelKwargs, gather_object
 
 from chessmill.dataset.batches import Epochs, in_order
 from chessmill.dataset.tokenize import FITTED
@@ -25,34 +26,46 @@ from chessmill.executors.slurm.allocation import Allocation
 from chessmill.models.family import Batch
 from chessmill.models.losses import Averages, summed_loss
 from chessmill.models.model import Model
-from chessmill.runtime.console import progress, say
 from chessmill.runtime.device import best_device
 from chessmill.runtime.memory import keep_freed_memory
-from chessmill.storage.files import files_under, remove
+from chessmill.storage.files import files_under
 from chessmill.storage.group import match_folder
 from chessmill.storage.manifest import read_manifest
 from chessmill.training.base import take_weights
-from chessmill.training.card import model_card
+from chessmill.training.card import model_card, provenance
 from chessmill.training.checkpoints import Progress, load_checkpoint, save_checkpoint
-from chessmill.training.compiling import compile_blocks
-from chessmill.training.devices import choose_precision, device_name, passes_needed, seed_generators
-from chessmill.training.feed import Feed
+from chessmill.training.compiling import compile_for_device_batches, compile_for_host_batches
+from chessmill.training.devices import choose_precision, device_name, passes_needed, room_for_tokens, seed_generators
+from chessmill.training.feed import DeviceFeed, Feed, Share
 from chessmill.training.job import Record, TrainingJob, TrainingResult
+from chessmill.training.memory import advice_on_running_out
 from chessmill.training.optimizers import MuonAdamW, rate_factor
+from chessmill.training.reporting import note_idle_gpus, open_log, show_progress
 from chessmill.training.stopping import EarlyStopping
 from chessmill.training.time_limit import TimeLimit
 
 
 class Trainer:
-    """One process's part in a job. `processes` is how many were launched, and is checked."""
+    """One process's part of a training run.
+
+    Args:
+        job: What to train.
+        processes: How many processes were launched, on all nodes together.
+
+    Raises:
+        ConfigError: If the batch is too small to divide, or the base model does not fit.
+        TrainingError: If a different number of processes joined.
+    """
 
     def __init__(self, job: TrainingJob, processes: int) -> None:
-        self.job, self.config = job, job.config
+        self.job = job
+        self.config = job.config
         self.checkpoints = job.work / "checkpoints"
         keep_freed_memory()
         device = self._device = best_device(mps=processes == 1)
         self.precision = choose_precision(self.config.precision, device)
-        AcceleratorState._reset_state(True)  # accelerate would keep an earlier job's device and precision
+        # accelerate would keep an earlier job's device and precision, and has no public way to forget them.
+        AcceleratorState._reset_state(True)
         self.accelerator = Accelerator(
             cpu=device == "cpu",
             mixed_precision=self.precision.replace("fp32", "no"),
@@ -69,13 +82,30 @@ class Trainer:
         self.network = job.family(job.model, job.encoding)
         self._initialise()
         self.parameters = sum(weight.numel() for weight in self.network.parameters())
-        compile_blocks(self.network.to(self.accelerator.device), self.config.compile, self.accelerator.device)
+        self.network.to(self.accelerator.device)
+
+        rows = self.config.batch_size // processes
+        self.passes = self.config.accumulation or max(gather_object([passes_needed(rows, self.parameters, device)]))
+        require(
+            rows >= max(self.passes, 1),
+            f"train.batch_size ({self.config.batch_size}) is too small for {processes} processes"
+            f" and train.accumulation {self.passes}",
+        )
         on_cuda = device == "cuda"
-        products = torch.bfloat16 if on_cuda and self.precision == "bf16" else None  # Muon's; fp16 is too narrow
-        optimizer = MuonAdamW(self.network, self.config, on_cuda, products)
-        self.wrapped, self.optimizer = self.accelerator.prepare(self.network, optimizer)
+        if on_cuda and self.accelerator.is_main_process:
+            note_idle_gpus(self.config.batch_size, processes)
         self.stream = Epochs(job.tokens.parts("train"), self.config.seed)
-        self.feed = Feed(self.make_batches, self.accelerator.device, prefetch=device != "cpu", pinned=on_cuda)
+        self.share = Share(self.config.batch_size, self.config.seed, self.accelerator.process_index, processes)
+        self.feed, self.compiled = self._feed_and_compile()
+
+        products = torch.bfloat16 if on_cuda and self.precision == "bf16" else None  # Muon's; fp16 would overflow
+        optimizer = MuonAdamW(self.network, self.config, on_cuda, products)
+        # Buffers that are not saved are constant tables, which the processes need not exchange at every step.
+        learns_buffers = bool(dict(self.network.named_buffers()).keys() & self.network.state_dict().keys())
+        self.accelerator.ddp_handler = DistributedDataParallelKwargs(broadcast_buffers=learns_buffers)
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "`broadcast_buffers` is deprecated")  # accelerate lacks its successor
+            self.wrapped, self.optimizer = self.accelerator.prepare(self.network, optimizer)
         self._cpu_seconds = 0.0  # of this process's steps since they were last added up
         self.stopping = EarlyStopping(self.network, self.config.patience) if self.config.patience else None
         if self.stopping:
@@ -85,13 +115,17 @@ class Trainer:
             )
             self.accelerator.register_for_checkpointing(self.stopping)
 
-        rows = self.config.batch_size // processes
-        self.passes = self.config.accumulation or max(gather_object([passes_needed(rows, self.parameters, device)]))
-        require(
-            rows >= max(self.passes, 1),
-            f"train.batch_size ({self.config.batch_size}) is too small for {processes} processes"
-            f" and train.accumulation {self.passes}",
-        )
+    def _feed_and_compile(self) -> tuple[Feed | DeviceFeed, bool]:
+        """Choose where batches are built, and compile to match. Returns the feed, and whether anything is compiled."""
+        device = self.accelerator.device
+        on_cuda = self._device == "cuda"
+        if on_cuda and self.network.collates_tensors():
+            steps = self.config.steps
+            rows = DeviceFeed(self.stream, self.share, self.passes, steps, device, room_for_tokens(), pinned=True)
+            return rows, compile_for_device_batches(self.network, self.job, device, self.precision)
+        self.network.collate(self.stream.read(0, 1))  # compiles numba's kernels, which `cpu_seconds` should not count
+        batches = Feed(self.make_batches, device, prefetch=self._device != "cpu", pinned=on_cuda)
+        return batches, compile_for_host_batches(self.network, self.job, device, self.precision)
 
     def _initialise(self) -> None:
         base = self.job.base
@@ -107,21 +141,19 @@ class Trainer:
 
     def make_batches(self, step: int) -> list[Batch]:
         """This process's share of a step's rows, as one batch on the CPU for each pass."""
-        size, rank = self.config.batch_size, self.accelerator.process_index
-        first, last = (size * share // self.accelerator.num_processes for share in (rank, rank + 1))
-        draws = np.random.default_rng([step, self.config.seed]).random(size)[first:last]
-        share = self.network.augment(self.stream.read(step * size + first, step * size + last), draws)
-        return [*map(self.network.collate, np.array_split(share, self.passes))]
+        records = self.network.augment(self.stream.read(*self.share.span(step)), self.share.draws(step))
+        return [*map(self.network.collate, np.array_split(records, self.passes))]
 
     def backward(self, step: int, averages: Averages) -> None:
-        """Leave the gradient of the mean loss over the step's whole batch in every process."""
-        size, processes = self.config.batch_size, self.accelerator.num_processes
+        """Compute the gradient of the mean loss over the step's whole batch. Every process ends up with it."""
+        size = self.config.batch_size
+        processes = self.accelerator.num_processes
         seeds = np.random.SeedSequence([self.config.seed, step, self.accelerator.process_index])
         seed_generators(int(seeds.generate_state(1)[0]), self._device)
         for number, batch in enumerate(self.feed.batches(step), 1):
             with nullcontext() if number == self.passes else self.accelerator.no_sync(self.wrapped):
                 terms = self.wrapped(batch)
-                self.accelerator.backward(summed_loss(terms) * processes / size)  # the processes are averaged
+                self.accelerator.backward(summed_loss(terms) * processes / size)  # torch averages over processes
             averages.add(terms)
 
     def _update(self, step: int) -> None:
@@ -135,13 +167,9 @@ class Trainer:
     def step(self, step: int, averages: Averages) -> None:
         """Update the weights by a step's batch, and add its losses to `averages`."""
         started = time.process_time()
-        try:
+        with advice_on_running_out(self.passes):
             self.backward(step, averages)
             self._update(step)
-        except torch.OutOfMemoryError as error:
-            raise TrainingError(
-                f"the GPU ran out of memory; raise train.accumulation, which is {self.passes}, or lower model.size"
-            ) from error
         self._cpu_seconds += time.process_time() - started
 
     def _add_cpu_seconds(self, state: Progress) -> None:
@@ -152,15 +180,18 @@ class Trainer:
         """The means over all processes, any of which may have had no rows."""
         found = [(names, totals) for names, totals in gather_object([(averages.names, averages.totals.cpu())]) if names]
         if found:
-            averages.names, averages.totals = found[0][0], torch.stack([totals for _, totals in found]).sum(0)
+            averages.names = found[0][0]
+            averages.totals = torch.stack([totals for _, totals in found]).sum(0)
         return {f"{prefix}/{name}": mean for name, mean in averages.means().items()}
 
     @torch.no_grad()
     def _validate(self) -> Record:
-        processes, averages = self.accelerator.num_processes, Averages()
+        processes = self.accelerator.num_processes
+        averages = Averages()
         batches = in_order(self.job.tokens.parts("validation"), self.config.batch_size // processes // self.passes)
         self.network.eval()
-        with torch.compiler.set_stance("force_eager"):  # it would compile again, for another mode and other sizes
+        # torch would compile again, for evaluation mode and for the size of the last batch.
+        with advice_on_running_out(self.passes), torch.compiler.set_stance("force_eager"):
             for records in itertools.islice(batches, self.accelerator.process_index, None, processes):
                 averages.add(self.network(self.feed.upload(self.network.collate(records))))
         self.network.train()
@@ -186,21 +217,8 @@ class Trainer:
                 f"the loss stopped being finite by step {done}; lower train.lr, or set train.precision=fp32"
             )
 
-    def _logger(self) -> Callable[[Record], None]:
-        job, accelerator = self.job, self.accelerator
-        own = job.make_logger() if job.make_logger and accelerator.is_main_process else None
-        if job.tensorboard and accelerator.is_main_process:
-            remove(job.tensorboard)  # a resumed run logs its whole history again
-            accelerator.init_trackers(job.tensorboard.name)
-
-        def log(record: Record) -> None:
-            if own:
-                own(record)
-            accelerator.log({name: value for name, value in record.items() if name != "step"}, record["step"])
-
-        return log
-
     def _pause(self, state: Progress, averages: Averages) -> NoReturn:
+        """Save a checkpoint between two logged steps and fail, so that Slurm requeues the job."""
         self._add_cpu_seconds(state)
         unlogged = gather_object([(averages.names, averages.totals.tolist())] if averages.names else [])
         self._require_finite(state.step, (total for _, totals in unlogged for total, _ in totals))
@@ -208,6 +226,7 @@ class Trainer:
         raise TrainingError(f"the job is near its time limit; training will resume after step {state.step:,}")
 
     def _resumed_averages(self, state: Progress) -> Averages:
+        """The losses that `_pause` saved. They may come from a different number of processes."""
         averages = Averages()
         if share := state.unlogged[self.accelerator.process_index :: self.accelerator.num_processes]:
             averages.names = share[0][0]
@@ -217,23 +236,25 @@ class Trainer:
 
     def run(self) -> TrainingResult:
         """Train from the newest checkpoint to the last step or an early stop, and save the model."""
-        job, config, accelerator, stopping = self.job, self.config, self.accelerator, self.stopping
-        is_main, allocation = accelerator.is_main_process, Allocation.current()
+        job = self.job
+        config = self.config
+        accelerator = self.accelerator
+        stopping = self.stopping
+        allocation = Allocation.current()
         limit = allocation and TimeLimit(allocation)
         state = load_checkpoint(accelerator, self.checkpoints)
-        log, history, averages = self._logger(), state.history, self._resumed_averages(state)
+        history = state.history
+        averages = self._resumed_averages(state)
+        log = open_log(job, accelerator)
         for record in history:
             log(record)
-        if state.step and is_main:
-            say(f"Resuming after step {state.step:,}")
         if stopping and job.base and not state.step:  # the base itself may stay the best
             stopping.observe({"step": 0, "samples": 0, **self._validate()})
-        self.network.collate(self.stream.read(0, 1))  # compiling kernels is no part of `cpu_seconds`
 
         over = state.step == config.steps or bool(stopping and stopping.is_over)
         saved = time.monotonic()
         started = saved - state.seconds
-        with progress("Training", config.steps, state.step) if is_main else nullcontext(lambda steps: None) as advance:
+        with show_progress(state.step, config.steps, accelerator.is_main_process) as advance:
             while not over:
                 self.step(state.step, averages)
                 advance(1)
@@ -256,11 +277,21 @@ class Trainer:
 
         for tracker in accelerator.trackers:
             tracker.finish()
-        hardware = accelerator.num_processes, torch.get_num_threads(), device_name(accelerator.device)
-        kept = stopping.restore_best() if stopping else history[-1]
-        result = TrainingResult(self.parameters, *hardware, self.precision, round(state.cpu_seconds, 2), history, kept)
-        if is_main:
-            Model(self.network, job.tokens.folder / FITTED).save_pretrained(job.out, model_card(job, result))
+        result = TrainingResult(
+            parameters=self.parameters,
+            processes=accelerator.num_processes,
+            threads=torch.get_num_threads(),
+            device=device_name(accelerator.device),
+            precision=self.precision,
+            cpu_seconds=round(state.cpu_seconds, 2),
+            history=history,
+            kept=stopping.restore_best() if stopping else history[-1],
+            compiled=self.compiled,
+        )
+        if accelerator.is_main_process:
+            Model(self.network, job.tokens.folder / FITTED).save_pretrained(
+                job.out, model_card(job, result), provenance(job)
+            )
             match_folder(files_under(job.out))
         accelerator.wait_for_everyone()
         return result
