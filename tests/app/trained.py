@@ -36,5 +36,5 @@ def card_for(train_hash, base=None, encoding=None, **settings):
         tokens=tokens,
         base=base,
     )
-    hardware = dict.fromkeys(("device", "precision", "processes", "threads", "parameters"), 1)
+    hardware = dict.fromkeys(("device", "precision", "processes", "threads", "compiled", "parameters"), 1)
     return model_card(job, SimpleNamespace(history=[step], kept=step, **hardware))

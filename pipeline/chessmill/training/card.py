@@ -61,7 +61,7 @@ def model_card(job: TrainingJob, result: TrainingResult) -> str:
         "train": asdict(job.config),
         **({"base": provenance(job)["base"]} if job.base else {}),
         "data": {"train_rows": job.tokens.rows("train"), "tokens": job.tokens.digest(), **job.tokens.details},
-        "ran_on": {key: getattr(result, key) for key in ("device", "precision", "processes", "threads")},
+        "ran_on": {key: getattr(result, key) for key in ("device", "precision", "processes", "threads", "compiled")},
         "versions": {library: importlib.metadata.version(library) for library in _LIBRARIES},
     }
     start = f", starting from `{_without_folders(job.config.init_from)}`" if job.base else ""

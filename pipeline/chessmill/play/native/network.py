@@ -15,11 +15,10 @@ from chessmill.dataset.encodings.board import BoardEncoding
 from chessmill.dataset.encodings.rated_board import RatedBoardEncoding
 from chessmill.models.model import Model
 from chessmill.models.rated_squareformer import RatedSquareformer
-from chessmill.models.squareformer import Squareformer
+from chessmill.models.squareformer import RELATION_SCALE, Squareformer
 from chessmill.play.native.forward import Weights, forward
 from chessmill.play.native.matmul import IS_FAST, SQUARES
 
-_RELATION_SCALE = 0.5
 _MAX_WIDTH = 128  # a wider network's weights overflow the cache, and torch's batched products suit it better
 _MIN_ROWS_PER_THREAD = 4  # fewer do not repay waking a thread
 _SUPPORTED = ((Squareformer, BoardEncoding), (RatedSquareformer, RatedBoardEncoding))
@@ -71,7 +70,7 @@ def _weights_of(model: Model) -> Weights:
         "planes": saved["planes.weight"],
         "start": start.T,
         "mixing_norm": stacked_norm("mixing_norm"),
-        "say": _RELATION_SCALE * stacked("relations.say.weight", relation_width, width),
+        "say": RELATION_SCALE * stacked("relations.say.weight", relation_width, width),
         "hear": stacked("relations.hear.weight", width, geometry.RELATIONS * relation_width),
         "query_key_value": np.concatenate([query * (width // heads) ** -0.5, key, value], 1),
         "attention_out": out,
