@@ -15,7 +15,7 @@ from chessmill.runtime.console import say
 
 def _lines(report: Mapping[str, Any]) -> Iterator[str]:
     standings = report["standings"]
-    ratings = [rating_text(row, signed=True) for row in standings]
+    ratings = ["0" if row["player"] == report["anchor"] else rating_text(row, signed=True) for row in standings]
     width = max(map(len, ratings))
     rows = [
         (title(row), f"{rating:{width}}  {row['score']:6.1%}  {row['wins']}-{row['draws']}-{row['losses']}")
