@@ -8,7 +8,6 @@ from typing import Annotated
 
 import typer
 
-import chessmill
 from chessmill.cli import (
     compare,
     disk,
@@ -53,7 +52,9 @@ app.add_typer(sweep.app, name="sweep")
 
 def _print_version(wanted: bool) -> None:
     if wanted:
-        print(f"chessmill {chessmill.__version__}")
+        from importlib.metadata import version
+
+        print(f"chessmill {version('chessmill')}")
         raise typer.Exit
 
 

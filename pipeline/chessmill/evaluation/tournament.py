@@ -79,7 +79,7 @@ def _standings(
         }
         for entrant, rating, own in zip(entrants, fit_ratings(results, anchor), points, strict=True)
     ]
-    return sorted(rows, key=lambda row: row["elo"], reverse=True)  # type: ignore[arg-type, return-value]
+    return sorted(rows, key=lambda row: row["elo"], reverse=True)
 
 
 def run_tournament(

@@ -49,8 +49,8 @@ class Adjudication:
     max_moves: int | None = None
 
     def __post_init__(self) -> None:
-        for rule in filter(None, (self.resign, self.draw)):
-            require(rule.moves >= 1, f"adjudication needs agreement for 1 move or more, not {rule.moves}")
+        for moves in [rule.moves for rule in (self.resign, self.draw) if rule]:
+            require(moves >= 1, f"adjudication needs agreement for 1 move or more, not {moves}")
         if self.resign:
             require(
                 0 < self.resign.centipawns <= WIN_CLAMP,

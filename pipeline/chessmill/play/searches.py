@@ -6,6 +6,7 @@ app read those declarations. This module does not import torch, so a search's al
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from dataclasses import dataclass
 from threading import Event
 from typing import TYPE_CHECKING, ClassVar
 
@@ -16,7 +17,24 @@ from chessmill.runtime.targets import Registry
 
 if TYPE_CHECKING:
     from chessmill.models.model import Model
-    from chessmill.play.style import Style
+
+
+@dataclass(frozen=True)
+class SearchSettings:
+    """The settings that every search is given. They come from `chessmill.play.style.Style`, which describes them."""
+
+    limits: Limits  # for a move that is given none
+    temperature: float | None
+    seed: int
+    decode: str | None
+    avoid_repetition: bool
+    megabytes: int
+    imitates: bool
+
+    @property
+    def sampling(self) -> tuple[float, int]:
+        """The temperature and the seed, in the form that the built-in players take."""
+        return self.temperature or 0, self.seed
 
 
 class Search(ABC):
@@ -32,8 +50,8 @@ class Search(ABC):
     uses_time: ClassVar[bool] = False  # whether a time limit on a move changes what it does
 
     @abstractmethod
-    def player(self, model: "Model", style: "Style", name: str) -> Player:
-        """Return a player that uses this search, with the temperature, seed and default limits of `style`."""
+    def player(self, model: "Model", settings: SearchSettings, name: str) -> Player:
+        """Return a player that uses this search, with the temperature, seed and default limits of `settings`."""
 
 
 class MoveSearch(Search):
@@ -49,8 +67,8 @@ class MoveSearch(Search):
     def choose(self, model: "Model", board: chess.Board, limits: Limits, stop: Event | None) -> Choice:
         """Choose one of `limits.allowed(board)`, and leave the board as it was. See `Player.choose`."""
 
-    def player(self, model: "Model", style: "Style", name: str) -> Player:
-        return _MoveSearchPlayer(self, model, style.limits, name)
+    def player(self, model: "Model", settings: SearchSettings, name: str) -> Player:
+        return _MoveSearchPlayer(self, model, settings.limits, name)
 
 
 class _MoveSearchPlayer(Player):
@@ -68,13 +86,13 @@ class _MoveSearchPlayer(Player):
         return [self._search.choose(self._model, board, limits.otherwise(self._usual), stop) for board in games]
 
 
-def _policy_player(model: "Model", style: "Style", name: str, avoid_repetition: bool) -> Player:
+def _policy_player(model: "Model", settings: SearchSettings, name: str, avoid_repetition: bool) -> Player:
     from chessmill.play.policy import PolicyPlayer
     from chessmill.play.writer import WriterPlayer
 
-    if model.network.writes_moves and style.decode != "legal":
-        return WriterPlayer(model, style.temperature, style.seed or 0, name)
-    return PolicyPlayer(model, avoid_repetition, name, *style.sampling)
+    if model.network.writes_moves and settings.decode != "legal":
+        return WriterPlayer(model, settings.temperature, settings.seed, name)
+    return PolicyPlayer(model, avoid_repetition, name, *settings.sampling)
 
 
 class NoSearch(Search):
@@ -83,8 +101,8 @@ class NoSearch(Search):
     title = "none: raw policy"
     needs_value = False
 
-    def player(self, model: "Model", style: "Style", name: str) -> Player:
-        return _policy_player(model, style, name, style.avoid_repetition)
+    def player(self, model: "Model", settings: SearchSettings, name: str) -> Player:
+        return _policy_player(model, settings, name, settings.avoid_repetition)
 
 
 class PolicySearch(Search):
@@ -93,10 +111,10 @@ class PolicySearch(Search):
     title = "policy"
     needs_value = False
 
-    def player(self, model: "Model", style: "Style", name: str) -> Player:
+    def player(self, model: "Model", settings: SearchSettings, name: str) -> Player:
         from chessmill.play.lookahead import Guarded
 
-        return Guarded(_policy_player(model, style, name, avoid_repetition=False))
+        return Guarded(_policy_player(model, settings, name, avoid_repetition=False))
 
 
 class ValueSearch(Search):
@@ -104,11 +122,11 @@ class ValueSearch(Search):
 
     title = "value, a move ahead"
 
-    def player(self, model: "Model", style: "Style", name: str) -> Player:
+    def player(self, model: "Model", settings: SearchSettings, name: str) -> Player:
         from chessmill.play.lookahead import Guarded
         from chessmill.play.value import ValuePlayer
 
-        return Guarded(ValuePlayer(model, name, *style.sampling))
+        return Guarded(ValuePlayer(model, name, *settings.sampling))
 
 
 class DepthSearch(Search):
@@ -119,11 +137,11 @@ class DepthSearch(Search):
     default_depth: ClassVar[int] = 2  # as published
     uses_time = True
 
-    def player(self, model: "Model", style: "Style", name: str) -> Player:
+    def player(self, model: "Model", settings: SearchSettings, name: str) -> Player:
         from chessmill.play.depth import DepthPlayer
         from chessmill.play.lookahead import Guarded
 
-        return Guarded(DepthPlayer(model, style.depth or self.default_depth, name, *style.sampling))
+        return Guarded(DepthPlayer(model, settings.limits.depth or self.default_depth, name, *settings.sampling))
 
 
 class TreeSearch(Search):
@@ -133,10 +151,10 @@ class TreeSearch(Search):
     limits = ("depth", "nodes", "seconds")
     uses_time = True
 
-    def player(self, model: "Model", style: "Style", name: str) -> Player:
+    def player(self, model: "Model", settings: SearchSettings, name: str) -> Player:
         from chessmill.play.tree import USUAL_LIMITS, TreePlayer
 
-        return TreePlayer(model, style.megabytes, style.limits.otherwise(USUAL_LIMITS), name, *style.sampling)
+        return TreePlayer(model, settings.megabytes, settings.limits.otherwise(USUAL_LIMITS), name, *settings.sampling)
 
 
 def has_value(model: "Model") -> bool:
@@ -150,10 +168,10 @@ class AutoSearch(TreeSearch):
     title = "automatic"
     needs_value = False
 
-    def player(self, model: "Model", style: "Style", name: str) -> Player:
-        if style.imitates or not has_value(model):
-            return PolicySearch().player(model, style, name)
-        return super().player(model, style, name)
+    def player(self, model: "Model", settings: SearchSettings, name: str) -> Player:
+        if settings.imitates or not has_value(model):
+            return PolicySearch().player(model, settings, name)
+        return super().player(model, settings, name)
 
 
 SEARCH_CLASSES: Registry[Search] = Registry(

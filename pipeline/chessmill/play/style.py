@@ -5,7 +5,7 @@ The commands, the UCI engine and the app all make their model players here.
 
 import math
 import random
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -13,7 +13,7 @@ from chessmill.dataset.config import require_rating
 from chessmill.errors import require, require_choice
 from chessmill.play.options import constructor_arguments
 from chessmill.play.player import Limits, Player
-from chessmill.play.searches import SEARCH_CLASSES, DepthSearch, Search
+from chessmill.play.searches import SEARCH_CLASSES, DepthSearch, Search, SearchSettings
 from chessmill.play.searches import has_value as has_value
 
 if TYPE_CHECKING:
@@ -102,11 +102,6 @@ class Style:
         return Limits(self.depth, self.nodes, self.seconds)
 
     @property
-    def sampling(self) -> tuple[float, int]:
-        """The temperature and the seed, in the form that the built-in players take."""
-        return self.temperature or 0, self.seed or 0
-
-    @property
     def imitates(self) -> bool:
         """Whether the model is asked to play like a given rating or towards a given result."""
         return self.rating is not None or self.outcome is not None
@@ -125,13 +120,20 @@ def model_player(model: "Model", style: Style, name: str = "chessmill") -> Playe
     """
     from chessmill.play.network import NO_VALUE
 
-    if style.seed is None:
-        style = replace(style, seed=random.getrandbits(32))
     if style.imitates:
         model = model.conditioned(style.rating, style.outcome)
     search = style.search_class(**style.search_arguments())
     require(not search.needs_value or has_value(model), NO_VALUE)
-    return search.player(model, style, name)
+    settings = SearchSettings(
+        limits=style.limits,
+        temperature=style.temperature,
+        seed=random.getrandbits(32) if style.seed is None else style.seed,
+        decode=style.decode,
+        avoid_repetition=style.avoid_repetition,
+        megabytes=style.megabytes,
+        imitates=style.imitates,
+    )
+    return search.player(model, settings, name)
 
 
 def load_model(folder: str | Path) -> "Model":
