@@ -26,6 +26,7 @@ from chessmill.cli import (
     verify,
 )
 from chessmill.errors import ChessmillError
+from chessmill.runtime.affinity import sleep_when_idle
 from chessmill.runtime.memory import keep_freed_memory
 from chessmill.storage.group import share_with_group
 
@@ -78,6 +79,7 @@ def _explain(error: OSError) -> str:
 def main() -> None:
     """Run the command line. An error that the user can fix is printed as one line, with no traceback."""
     keep_freed_memory()
+    sleep_when_idle()
     # No command opens a window, and Matplotlib fails to load if a notebook has set a backend that is not installed.
     os.environ["MPLBACKEND"] = "agg"
     share_with_group(Path(os.environ.get("CHESSMILL_WORK") or ".work").expanduser())
