@@ -1,4 +1,5 @@
-# A game that lacks the rating, speed or date which a filter asks about is dropped by that filter.
+# A filter on ratings, speeds or dates also drops the games that do not state one.
+# Imported positions are filtered only by the ratings, speed and date that they have.
 decisive_only: true  # drop draws and unfinished games
 min_plies: 1
 max_plies: null
@@ -7,7 +8,7 @@ max_elo: null
 speeds: []  # any of ultrabullet, bullet, blitz, rapid, classical, correspondence; empty keeps all
 since: null  # YYYY, YYYY-MM or YYYY-MM-DD, inclusive
 until: null
-drop_terminations: []  # parts of the Termination tag, in any case: [abandoned, time forfeit]
-drop_players: []  # leave out every game of these names, in any case
+drop_terminations: []  # words in the Termination tag, in any letter case: [abandoned, time forfeit]
+drop_players: []  # drop every game of these players, in any letter case
 drop_bots: true
 drop_duplicates: true

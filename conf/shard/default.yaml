@@ -1,2 +1,2 @@
-rows: 500000  # about how many a shard has; a worker holds one shard in memory
-seed: 0  # of the shuffle
+rows: 500000  # the approximate number of rows per shard; a worker holds one shard in memory
+seed: 0  # the seed of the shuffle

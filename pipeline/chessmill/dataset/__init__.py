@@ -1,1 +1,1 @@
-"""Split, sample, shuffle and shard; encodings; batches."""
+"""From games to training data: splitting and sampling positions, shuffling them into shards, and encoding them."""

@@ -1,7 +1,7 @@
-"""Holding out the latest games.
+"""Splitting by date (`sample.split=date`): the latest games become the test set, and those before them validation.
 
-Games are ordered by date, then time, then place in the input. What is unknown counts as early: a game with no date
-comes before all that have one, and `2024` before `2024-01-01`.
+Games are ordered by date, then by time, then by their place in the input. Whatever is unknown counts as early: a game
+with no date comes before all that have one, and `2024` comes before `2024-01-01`.
 """
 
 import math
@@ -22,7 +22,7 @@ from chessmill.storage.spill import database, save_by_part, scan
 
 
 def _list_dates(task: tuple[int, Part, SampleConfig, Path]) -> int:
-    """List the games that `sample.side` takes moves from, and return their count."""
+    """Write the dates of one shard's games that `sample.side` takes moves from, and return their count."""
     index, part, config, file = task
     games = read_part(part, ["date", "time", "result", "white", "black"])
     rows = np.flatnonzero(np.logical_or(*sides_of(games, config)))
@@ -32,12 +32,13 @@ def _list_dates(task: tuple[int, Part, SampleConfig, Path]) -> int:
 
 
 def latest_games(parts: Sequence[Part], config: SampleConfig, executor: Executor, spill: Path) -> Path:
-    """Write the `split` of each held-out game, by part: the latest are the test, and those before the validation."""
+    """Write a file that gives the shard, row and `split` of each held-out game, and return its path."""
     require(
         all(part.name.startswith("games/") for part in parts),
         "sample.split=date needs games, and these are positions; use sample.split=hash",
     )
-    files, out = [spill / f"dates-{index}.parquet" for index in range(len(parts))], spill / "latest.parquet"
+    files = [spill / f"dates-{index}.parquet" for index in range(len(parts))]
+    out = spill / "latest.parquet"
     tasks = [(index, part, config, files[index]) for index, part in enumerate(parts)]
     games = sum(executor.map(_list_dates, tasks, "Reading dates"))
     test, validation = (math.ceil(round(games * share, 6)) for share in (config.test_share, config.validation_share))

@@ -1,4 +1,4 @@
-"""The dataset card, laid out as the Hugging Face Hub and `datasets` expect."""
+"""The dataset card: the README of a dataset folder, laid out as the Hugging Face Hub and `datasets` expect."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -12,7 +12,7 @@ from chessmill.storage.manifest import FORMAT_VERSION, Manifest
 
 _UNKNOWN_TERMS = "The games keep the licence of their source: check it, and credit the source, before publishing."
 
-# By `source.name`: where the rows come from, and on what terms.
+# A manifest states its source's credit and licence. Folders from earlier releases have only the source's name.
 _CREDITS = {
     "lichess": "The games are from the [Lichess open database](https://database.lichess.org), which is under CC0.",
     "selfplay": "Stockfish played the games against itself, for this dataset.",
@@ -24,22 +24,23 @@ _SIZES = ("1K", "10K", "100K", "1M", "10M", "100M", "1B", "10B", "100B", "1T")
 
 
 def credit(details: Mapping[str, Any]) -> str:
-    """Where a dataset's games and labels come from, by its manifest's details or those of its tokens."""
-    games = _CREDITS.get(details.get("source") or "", _UNKNOWN_TERMS)
+    """Say where a dataset's games and labels come from, given the details of its manifest or of its tokens'."""
+    games = details.get("credit") or _CREDITS.get(details.get("source") or "", _UNKNOWN_TERMS)
     engine = (details.get("labels") or {}).get("engine")
-    return games + (f" The labels are by {engine['name']}." if engine else "")
+    return str(games) + (f" The labels are by {engine['name']}." if engine else "")
 
 
 def _size_category(rows: int) -> str:
-    above = max(0, len(str(rows)) - 3)  # the first size that is larger
+    """Return the Hub's size category for a number of rows, such as `1K<n<10K`."""
+    above = max(0, len(str(rows)) - 3)  # the index of the first size that is larger
     return f"{_SIZES[above - 1]}<n<{_SIZES[above]}" if above else "n<1K"
 
 
 def _header(dataset: Manifest, splits: list[str], rows: int) -> dict[str, Any]:
-    licence = _LICENCES.get(dataset.details.get("source") or "")
+    licence = dataset.details.get("licence", _LICENCES.get(dataset.details.get("source") or ""))
     config = {
         "config_name": "default",
-        # `datasets` keys its cache of a folder by this header, and would serve an earlier run's rows.
+        # `datasets` keys its cache by this header. Without the hash, it would serve an earlier run's rows.
         "description": f"Content {dataset.digest()}",
         "data_files": [{"split": split, "path": f"{split}/*.parquet"} for split in splits],
     }
@@ -53,6 +54,7 @@ def _header(dataset: Manifest, splits: list[str], rows: int) -> dict[str, Any]:
 
 
 def dataset_card(dataset: Manifest) -> str:
+    """Return the text of a dataset's README.md."""
     splits = [split for split in SPLITS if dataset.rows(split)]
     meanings = {name: meaning for name, _, meaning in COLUMNS}
     total = sum(part.rows for part in dataset.all_parts)

@@ -1,9 +1,11 @@
-"""Deciding which occurrences a sample has, in memory that does not grow with the games.
+"""Choosing which positions go into a sample, in memory that does not grow with the number of games.
 
-A sample is the occurrences with the lowest seeded hashes, each divided by its weight, so a larger one contains
-a smaller. Held-out rows have no weights, and lose every position that any training game has, sampled or not
-(`drop_seen`). That keeps the held-out sets the same whatever the size or seed of the training sample, so that runs
-stay comparable.
+Each occurrence of a position gets a priority: a seeded hash, divided by its sampling weight. The sample is the
+occurrences with the lowest priorities, so a larger sample contains every smaller one.
+
+Validation and test rows are chosen without weights. With `drop_seen`, a position is removed from them if any training
+game has it, whether or not it was sampled there. The held-out sets are thus the same for every size and seed of the
+training sample, which keeps runs comparable.
 """
 
 import math
@@ -19,7 +21,7 @@ import pyarrow.parquet as pq
 from chessmill.board.hashing import seeded
 from chessmill.board.jit import Array
 from chessmill.dataset.by_date import latest_games
-from chessmill.dataset.config import SampleConfig
+from chessmill.dataset.config import SPLITS, SampleConfig
 from chessmill.dataset.pools import TEST, TRAIN, VALIDATION, Pool, open_pool
 from chessmill.executors.base import Executor
 from chessmill.runtime.console import progress
@@ -32,32 +34,34 @@ _DEDUPE_KEYS = {"position": ["position"], "position_move": ["position", "move"]}
 
 
 def _among(values: Array, known: Array) -> Array:
-    """Which values are in the sorted array `known`."""
+    """Return which values are in the sorted array `known`."""
     if not len(known):
         return np.zeros(len(values), bool)
     return np.asarray(known[np.minimum(np.searchsorted(known, values), len(known) - 1)] == values)
 
 
 def _lowest(candidates: Array, count: int) -> Array:
+    """Return the `count` candidates with the lowest priority. Ties go to the one that is earlier in the input."""
     return candidates[np.lexsort((candidates["row"], candidates["part"], candidates["priority"]))[:count]]
 
 
 @dataclass(frozen=True)
 class PartChoice:
-    """All that a worker needs to pick one part's rows."""
+    """Everything that a worker needs to pick the rows of one shard."""
 
     index: int
     part: Part
     config: SampleConfig
     reserved: Array  # the sorted hashes of positions that must stay out of train and validation
-    held_out: dict[int, Array]  # the chosen indices of VALIDATION and TEST
-    chosen: Path | None = None  # the chosen training rows, by part; None keeps all
-    latest: Path | None = None  # the held-out games of a split by date, by part
+    held_out: dict[int, Array]  # for VALIDATION and TEST, the indices of the chosen occurrences
+    chosen: Path | None = None  # the file that lists the chosen training rows; None keeps all
+    latest: Path | None = None  # the file that lists the held-out games, when the split is by date
 
     def eligible(self, pool: Pool) -> tuple[Array, Array, Counter[str]]:
-        """Each occurrence's split, whether it may be sampled, and how many each setting ruled out."""
+        """Return each occurrence's split, whether it may be sampled, and how many each setting ruled out."""
         splits = pool.listed_splits(rows_of_part(self.latest, self.index)) if self.latest else pool.splits(self.config)
-        kept, dropped = np.ones(len(splits), bool), Counter[str]()
+        kept = np.ones(len(splits), bool)
+        dropped = Counter[str]()
         free = (splits == TEST) | ~_among(pool.position, self.reserved)
         for setting, passes in [*pool.tests(self.config), ("in_evaluation_dataset", free)]:
             dropped[setting] = int((kept & ~passes).sum())
@@ -65,18 +69,22 @@ class PartChoice:
         return splits, kept, dropped
 
     def candidates(self, pool: Pool, wanted: Array, seed: int, ceiling: int = _HIGHEST, weight: float = 1) -> Array:
+        """Return the `wanted` occurrences whose priority is at most `ceiling`, as `_CANDIDATE` records."""
         rows = np.flatnonzero(wanted)
         priorities = seeded(pool.identity[rows], seed)
-        if weight > 1:  # halved first, as the largest hashes have no float below 2**64
+        if weight > 1:  # halve first, because as floats the largest hashes would round up to 2**64
             priorities = (priorities / 2 / pool.weights(weight)[rows]).astype(np.uint64)
         low = priorities <= np.uint64(ceiling)
         found = np.empty(low.sum(), _CANDIDATE)
-        found["priority"], found["part"], found["row"] = priorities[low], self.index, rows[low]
-        found["position"], found["move"] = pool.position[found["row"]], pool.move[found["row"]]
+        found["priority"] = priorities[low]
+        found["part"] = self.index
+        found["row"] = rows[low]
+        found["position"] = pool.position[found["row"]]
+        found["move"] = pool.move[found["row"]]
         return found
 
     def rows(self, pool: Pool) -> dict[int, Array]:
-        """The chosen indices of each split, ascending."""
+        """Return the indices of the chosen occurrences of each split, in ascending order."""
         if self.chosen is not None:
             return {
                 TRAIN: rows_of_part(self.chosen, self.index)["row"].to_numpy().astype(np.int64),
@@ -91,25 +99,28 @@ def _sizes(config: SampleConfig) -> dict[int, int]:
 
 
 def _survey(task: PartChoice) -> tuple[Array, Counter[str], dict[int, Array]]:
+    """Return one shard's eligible count per split, its counts of dropped rows, and its best held-out candidates."""
     pool = open_pool(task.part)
     splits, kept, dropped = task.eligible(pool)
     lowest = {
         split: _lowest(task.candidates(pool, kept & (splits == split), task.config.held_out_seed), size)
         for split, size in _sizes(task.config).items()
     }
-    return np.bincount(splits[kept], minlength=3), dropped, lowest
+    return np.bincount(splits[kept], minlength=len(SPLITS)), dropped, lowest
 
 
 @dataclass(frozen=True)
 class _Shortlist:
+    """The task of listing one shard's training candidates whose priority is at most `ceiling`."""
+
     choice: PartChoice
     watched: Array  # the sorted hashes of the held-out positions
     ceiling: int
-    file: Path | None  # where to list the training candidates, if any must be left out
+    file: Path | None  # where to list them; None if every candidate will be kept
 
 
 def _shortlist(task: _Shortlist) -> Array:
-    """List a part's training candidates, and return the watched positions that its training games have."""
+    """List a shard's training candidates, and return the watched positions that its training games have."""
     pool = open_pool(task.choice.part)
     splits, kept, _ = task.choice.eligible(pool)
     if task.file is not None:
@@ -122,8 +133,9 @@ def _shortlist(task: _Shortlist) -> Array:
 
 
 def _select(files: list[Path], config: SampleConfig, out: Path) -> tuple[int, int]:
-    """Write the chosen training rows. Returns their count, and how many lower ones were repeats."""
-    order, rows = "priority, part, row", scan(files)
+    """Write the chosen training rows. Returns their count, and how many candidates were passed over as duplicates."""
+    order = "priority, part, row"
+    rows = scan(files)
     ranked = f"SELECT priority, part, row FROM {rows}"
     if config.dedupe != "none":
         ranked += (
@@ -142,12 +154,19 @@ def _select(files: list[Path], config: SampleConfig, out: Path) -> tuple[int, in
 def _choose_train(
     tasks: list[PartChoice], available: int, watched: Array, executor: Executor, spill: Path
 ) -> tuple[Path | None, Array, Counter[str]]:
-    """The file of chosen training rows, the watched positions that training games have, and the drops."""
-    config, out = tasks[0].config, spill / "chosen.parquet"
+    """Choose the training rows.
+
+    Returns:
+        The file that lists them (None if all are kept), the watched positions that occur in training games, and how
+        many rows each setting left out.
+    """
+    config = tasks[0].config
+    out = spill / "chosen.parquet"
     cap = available if config.max_rows is None else config.max_rows
     keeps_all = cap >= available and config.dedupe == "none"
     files = [spill / f"candidates-{task.index}.parquet" for task in tasks]
-    # Hashes are uniform and weights only lower them, so only about the lowest cap / available of their range is listed.
+    # Hashes are uniform and weights only lower them, so it is enough to list the lowest `cap / available` of their
+    # range, plus six standard deviations. If duplicates use that up, the loop tries again with a larger share.
     share = (cap + 6 * math.sqrt(cap) + 30) / max(available, 1) * (1 if config.dedupe == "none" else 1.5)
     while True:
         ceiling = min(int(share * _HIGHEST), _HIGHEST)
@@ -168,10 +187,22 @@ def _choose_train(
 def choose(
     parts: Sequence[Part], config: SampleConfig, reserved: Array, executor: Executor, spill: Path
 ) -> tuple[list[PartChoice], Counter[str]]:
-    """Each part's choice, and how many occurrences each reason left out."""
+    """Choose the rows of all three splits.
+
+    Args:
+        parts: The shards of games or of imported positions.
+        config: The sampling settings.
+        reserved: The sorted hashes of positions that must stay out of the training and validation sets.
+        executor: Runs one task per shard.
+        spill: A folder for temporary files, which the returned choices still need.
+
+    Returns:
+        The choice for each shard, and how many occurrences were left out for each reason.
+    """
     latest = latest_games(parts, config, executor, spill) if config.split == "date" else None
     tasks = [PartChoice(index, part, config, reserved, {}, latest=latest) for index, part in enumerate(parts)]
-    available, dropped = np.zeros(3, np.int64), Counter[str]()
+    available = np.zeros(len(SPLITS), np.int64)
+    dropped = Counter[str]()
     held_out = {split: np.empty(0, _CANDIDATE) for split in (TEST, VALIDATION)}
     with progress("Splitting", len(tasks)) as advance:
         for counts, ruled_out, lowest in executor.stream(_survey, tasks):

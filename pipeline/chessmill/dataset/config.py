@@ -1,33 +1,36 @@
-"""The settings of `sample` and `shard`."""
+"""The settings of the `sample` stage, which chooses positions, and of the `shard` stage, which shuffles them."""
 
 from dataclasses import dataclass
 
 from chessmill.errors import require, require_at_least, require_choice
 
 SPLITS = ("train", "validation", "test")
-MAX_RATING = 4000  # that a model can be asked for
+MAX_RATING = 4000  # the highest rating at which a model can be asked to play
 
 
 def require_rating(rating: int | None) -> None:
+    """Raise `ConfigError` unless `rating` is None or one at which a model can be asked to play."""
     require(rating is None or 0 < rating <= MAX_RATING, f"the rating is {rating}; give 1 to {MAX_RATING}")
 
 
 @dataclass
 class SampleConfig:
-    max_rows: int | None = None  # the cap on training rows
-    seed: int = 0  # chooses the training rows
-    side: str = "both"  # whose moves to keep: both, winner or a player's name, which may follow an @
-    dedupe: str = "none"  # none, position_move or position
-    sharp_weight: float = 1.0  # under `max_rows`, how much likelier a position that starts a combination is chosen
-    min_ply: int = 0  # skip this many moves of each game
-    require_eval: bool = False  # keep only positions that their game gives an [%eval] for
+    """Which positions to take from the games, and how to split them into training, validation and test sets."""
+
+    max_rows: int | None = None  # the limit on training rows
+    seed: int = 0  # the seed for choosing the training rows
+    side: str = "both"  # whose moves to keep: both, winner, or a player's name (an @ before it is ignored)
+    dedupe: str = "none"  # keep one row per position, or per position and move: none, position or position_move
+    sharp_weight: float = 1.0  # with `max_rows`, how many times likelier a combination's first position is chosen
+    min_ply: int = 0  # skip this many half-moves at the start of each game
+    require_eval: bool = False  # keep only the positions that have an evaluation in their game
     split: str = "hash"  # hash, or date to hold out the latest games
-    drop_seen: bool = True  # drop the held-out positions that a training game has
-    validation_share: float = 0.02  # of the games
+    drop_seen: bool = True  # drop validation and test positions that also occur in a training game
+    validation_share: float = 0.02  # the share of the games to hold out
     test_share: float = 0.02
-    validation_rows: int = 2000  # drawn from those games, before positions that train has are dropped
+    validation_rows: int = 2000  # how many rows to draw from those games, before drop_seen applies
     test_rows: int = 2000
-    held_out_seed: int = 0  # splits the games, and chooses the validation and test rows
+    held_out_seed: int = 0  # the seed for splitting the games and for choosing the validation and test rows
 
     def __post_init__(self) -> None:
         require_at_least(1, "sample", max_rows=self.max_rows, sharp_weight=self.sharp_weight)
@@ -44,14 +47,16 @@ class SampleConfig:
 
     @property
     def player(self) -> str | None:
-        """The name in `side`, if it is one."""
+        """The player whom `side` names, or None if it is `both` or `winner`."""
         return None if self.side in ("both", "winner") else self.side.strip().lstrip("@")
 
 
 @dataclass
 class ShardConfig:
-    rows: int = 500_000  # about how many a shard has; a worker holds one shard in memory
-    seed: int = 0  # of the shuffle
+    """How to shuffle the dataset into Parquet files."""
+
+    rows: int = 500_000  # the approximate number of rows per shard; a worker holds one shard in memory
+    seed: int = 0  # the seed of the shuffle
 
     def __post_init__(self) -> None:
         require_at_least(1, "shard", rows=self.rows)

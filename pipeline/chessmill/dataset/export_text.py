@@ -1,4 +1,4 @@
-"""A dataset's rows as the text that the language models are trained on."""
+"""Exporting a dataset as the text that the language models are trained on, for use with other trainers."""
 
 import json
 from collections.abc import Iterable, Iterator
@@ -21,8 +21,9 @@ SUFFIXES = {"gpt2": "txt", "prompts": "prompts.jsonl", "rated-prompts": "rated-p
 
 
 def _distinct_lines(tables: Iterable[pa.Table], spill: Path) -> Iterator[str]:
-    """The winners' lines, each where it first occurs."""
-    encoding, count = LineEncoding(), 0
+    """Yield the text of each move by a game's winner, without duplicates, in the order of first occurrence."""
+    encoding = LineEncoding()
+    count = 0
     with database(spill) as connection:
         connection.execute("CREATE TABLE lines (line VARCHAR, place BIGINT)")
         for facts in map(facts_of, tables):
@@ -44,9 +45,22 @@ def _prompt_lines(tables: Iterable[pa.Table], conditioned: bool) -> Iterator[str
 
 
 def write_examples(tables: Iterable[pa.Table], path: Path, format: str) -> int:
-    """Write dataset rows in one of `SUFFIXES`, and return the number of lines. Rows with no move are left out."""
+    """Write dataset rows as training text. Rows with no move are left out.
+
+    Args:
+        tables: The rows.
+        path: The file to write. It appears only when it is complete.
+        format: One of the keys of `SUFFIXES`.
+
+    Returns:
+        The number of lines written.
+
+    Raises:
+        InputError: If no row has a move that the format can use.
+    """
     require_choice("the format", format, tuple(SUFFIXES))
-    count, of_winners = 0, format == "gpt2"
+    count = 0
+    of_winners = format == "gpt2"
     with by_rename(path) as partial, partial.open("w", encoding="utf-8", newline="\n") as file:
         with spill_folder(path.parent) as spill:
             for line in _distinct_lines(tables, spill) if of_winners else _prompt_lines(tables, format != "prompts"):

@@ -1,4 +1,8 @@
-"""All the occurrences of positions in one stored part, as arrays to choose from and as rows once chosen."""
+"""A pool is all the positions that one stored shard offers to the sampler.
+
+A shard of games offers the position before each move, and a shard of imported positions offers each of its rows. Each
+of these is called an occurrence. A pool describes them in cheap arrays, and builds full rows only for the chosen ones.
+"""
 
 import math
 from abc import ABC, abstractmethod
@@ -34,7 +38,7 @@ def _equals(column: pa.ChunkedArray, text: str) -> Array:
 
 
 def sides_of(table: pa.Table, config: SampleConfig) -> tuple[Array, Array]:
-    """For each row of games or positions, whether `sample.side` keeps White's moves, and Black's."""
+    """Return for each game or position whether `sample.side` keeps White's moves, and whether it keeps Black's."""
     if config.side == "both":
         return np.ones(len(table), bool), np.ones(len(table), bool)
     if config.side == "winner":
@@ -46,50 +50,54 @@ def sides_of(table: pa.Table, config: SampleConfig) -> tuple[Array, Array]:
 
 
 class Pool(ABC):
-    """Every array here has one item an occurrence."""
+    """The occurrences in one shard. Each array attribute has one item per occurrence."""
 
     position: Array  # the position's hash
     move: Array  # the played move's code
     ply: Array
     white_to_move: Array
-    identity: Array  # a hash of the game and the ply
+    identity: Array  # a hash of the game and the ply, from which the sampling priority is made
 
     def __init__(self, table: pa.Table) -> None:
         self.table = table
 
     @abstractmethod
     def _spread(self, values: Array) -> Array:
-        """One value a row of the table to one an occurrence."""
+        """Repeat the value of each row of the table for each of that row's occurrences."""
 
     @abstractmethod
     def _split_hashes(self) -> Array:
-        """What decides the split, one a row of the table."""
+        """Return the hash that decides the split, for each row of the table."""
 
     @abstractmethod
-    def _has_eval(self) -> Array: ...
+    def _has_eval(self) -> Array:
+        """Return which occurrences have an evaluation from their game."""
 
     def weights(self, sharp_weight: float) -> Array:
-        """How much likelier each is to be in a capped sample. With no game to tell by, all are alike."""
+        """Return each occurrence's sampling weight. Without the rest of the game to judge by, all weights are 1."""
         return np.ones(len(self.position))
 
     @abstractmethod
     def rows(self, chosen: Array, extra_columns: Sequence[str]) -> pa.Table:
-        """The occurrences with the ascending indices `chosen`, in the schema `ROWS` plus extra columns."""
+        """Build the rows of the occurrences with the ascending indices `chosen`: `ROWS` plus the extra columns."""
 
     def splits(self, config: SampleConfig) -> Array:
-        """TRAIN, VALIDATION or TEST. The two held-out shares lie at opposite ends, so neither moves the other."""
+        """Return each occurrence's split: TRAIN, VALIDATION or TEST.
+
+        The two held-out sets take opposite ends of the hash range, so resizing one does not change the other.
+        """
         place = seeded(self._split_hashes(), config.held_out_seed ^ _SPLIT_SALT) / 2.0**64
         held_out = [place < config.test_share, place > 1 - config.validation_share]
         return self._spread(np.select(held_out, [TEST, VALIDATION], TRAIN).astype(np.uint8))
 
     def listed_splits(self, held_out: pa.Table) -> Array:
-        """TRAIN, but for the rows of the table that `held_out` gives a `split`."""
+        """Return each occurrence's split, given a table that lists the held-out rows. All others are TRAIN."""
         splits = np.full(len(self.table), TRAIN, np.uint8)
         splits[held_out["row"].to_numpy()] = held_out["split"].to_numpy()
         return self._spread(splits)
 
     def tests(self, config: SampleConfig) -> Iterator[tuple[str, Array]]:
-        """Each active setting, and which occurrences pass it."""
+        """Yield each active setting, with which occurrences pass it."""
         if config.min_ply:
             yield "min_ply", self.ply >= config.min_ply
         if config.side != "both":
@@ -100,7 +108,7 @@ class Pool(ABC):
 
 
 def _items(column: pa.ChunkedArray, games: Array, plies: Array) -> pa.Array:
-    """Item `ply` of each game's list, or null where there is none."""
+    """Return item `plies[i]` of the list of game `games[i]`, or null where there is none."""
     lists = column.combine_chunks()
     present = (plies >= 0) & (plies < lists.value_lengths().fill_null(0).to_numpy()[games])
     return lists.values.take(pa.array(lists.offsets.to_numpy()[games] + plies, mask=~present))
@@ -134,9 +142,10 @@ class GamePool(Pool):
         return np.asarray(by_level[sharpness(self._starts, self.move, self._offsets)])
 
     def rows(self, chosen: Array, extra_columns: Sequence[str]) -> pa.Table:
-        games, plies = self._game[chosen], self.ply[chosen]
+        games = self._game[chosen]
+        plies = self.ply[chosen]
         positions, repetitions = gather_positions(self._starts, self.move, self._offsets, self.position, chosen)
-        # An [%eval] follows the move that led to the position, and is from White's side.
+        # An [%eval] follows the move that led to the position, and is from White's point of view.
         evals = _items(self.table["evals"], games, plies - 1)
         columns = {name: self.table[name].take(games) for name in _GAME_COLUMNS}
         columns |= {
@@ -155,7 +164,7 @@ class GamePool(Pool):
 
 
 class PositionPool(Pool):
-    """Imported positions. Those with no game split by position."""
+    """Imported positions. They are split by game if they have a game id, and otherwise by position."""
 
     def __init__(self, table: pa.Table) -> None:
         super().__init__(table)
@@ -186,5 +195,6 @@ class PositionPool(Pool):
 
 
 def open_pool(part: Part) -> Pool:
+    """Read a shard of games or of imported positions."""
     table = read_part(part)
     return GamePool(table) if "moves" in table.column_names else PositionPool(table)

@@ -1,4 +1,8 @@
-"""Replaying a table of games. Position `offsets[game] + ply` is the one before that move of that game."""
+"""Replaying a table of games to get the position before each move.
+
+The kernels take all the games' moves as one array, in which game `g` has `moves[offsets[g]:offsets[g + 1]]`. A position
+has the same index as the move that was played in it.
+"""
 
 import numpy as np
 import pyarrow as pa
@@ -10,7 +14,7 @@ from chessmill.board.position import HALFMOVES, POSITION_SIZE, START, copy_posit
 
 
 def start_positions(games: pa.Table) -> Array:
-    """Each game's first position, as [games, POSITION_SIZE]."""
+    """Return each game's first position, as an array of shape [games, POSITION_SIZE]."""
     starts = np.tile(START, (len(games), 1))
     if games["start_fen"].null_count < len(games):
         starts[games["start_fen"].is_valid().to_numpy()] = read_positions(games["start_fen"].drop_null())
@@ -19,7 +23,7 @@ def start_positions(games: pa.Table) -> Array:
 
 @kernel
 def hash_positions(starts: Array, moves: Array, offsets: Array) -> Array:
-    """The hash of the position before each move."""
+    """Return the hash of the position before each move."""
     hashes = np.empty(len(moves), np.uint64)
     position = np.empty(POSITION_SIZE, np.int64)
     for game in range(len(starts)):
@@ -32,11 +36,12 @@ def hash_positions(starts: Array, moves: Array, offsets: Array) -> Array:
 
 @kernel
 def gather_positions(starts: Array, moves: Array, offsets: Array, hashes: Array, chosen: Array) -> tuple[Array, Array]:
-    """The positions with the ascending indices `chosen`, and how often its game has had each so far."""
+    """Return the positions with the ascending indices `chosen`, and how often each has occurred in its game so far."""
     positions = np.empty((len(chosen), POSITION_SIZE), np.int64)
     repetitions = np.ones(len(chosen), np.int8)
     position = np.empty(POSITION_SIZE, np.int64)
-    game, played = -1, 0
+    game = -1
+    played = 0
     for row in range(len(chosen)):
         index = chosen[row]
         if index >= offsets[game + 1]:

@@ -1,4 +1,7 @@
-"""Splitting the games and writing the chosen positions."""
+"""The `sample` stage: splitting games into training, validation and test sets, and writing positions from them.
+
+`choose` decides which positions to take. This module builds their rows, and packs them into files of a useful size.
+"""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -22,7 +25,7 @@ from chessmill.storage.parquet import part_name, read_part, write_part
 from chessmill.storage.spill import spill_folder
 from chessmill.storage.work import Piece, resume_piece
 
-_PART_ROWS = 400_000  # the most that a later stage's worker holds at once
+_PART_ROWS = 400_000  # the most rows per file, and so the most that a later stage's worker holds at once
 _NAMES_SHOWN = 3
 
 
@@ -35,7 +38,8 @@ class _Task:
 
 def _write_rows(task: _Task) -> Piece:
     def build() -> Piece:
-        pool, parts = open_pool(task.choice.part), []
+        pool = open_pool(task.choice.part)
+        parts = []
         for split, chosen in task.choice.rows(pool).items():
             for number, some in enumerate(np.array_split(chosen, len(chosen) // _PART_ROWS + 1)):
                 if len(some):
@@ -47,13 +51,14 @@ def _write_rows(task: _Task) -> Piece:
 
 
 def _groups(pieces: list[Part]) -> Iterator[list[Part]]:
-    """Runs of pieces that fit one part, as a small sample of many games has many tiny pieces."""
+    """Group consecutive files that fit into one. A small sample of many games would otherwise be many tiny files."""
     group: list[Part] = []
     rows = 0
     for piece in pieces:
         if group and rows + piece.rows > _PART_ROWS:
             yield group
-            group, rows = [], 0
+            group = []
+            rows = 0
         group.append(piece)
         rows += piece.rows
     if group:
@@ -74,7 +79,7 @@ def _test_positions(dataset: Manifest | None) -> Array:
 
 
 def _require_player(games: Sequence[Part], player: str) -> None:
-    """Name the likeliest players, if this one has no game."""
+    """Raise `InputError` if `player` has no game, and suggest the most frequent names."""
     frequent = Counter[str]()
     for part in games:
         table = read_part(part, ["white", "black"])
@@ -98,10 +103,22 @@ def sample(
     keep_out: Manifest | None = None,
     extra_columns: Sequence[str] = (),
 ) -> dict[str, Any]:
-    """Write the three splits to `out`, and return the report.
+    """Write the three splits to `out`.
 
-    The positions in the test split of the dataset `keep_out` stay out of train and validation.
-    `extra_columns` names more columns of the games table to copy to each row.
+    Args:
+        source: The filtered games or imported positions.
+        out: The output folder.
+        config: The sampling settings.
+        executor: Runs one task per shard.
+        work: The folder for partial results, so that a killed run can resume.
+        keep_out: A dataset whose test positions must stay out of the training and validation sets.
+        extra_columns: More columns of the games table to copy to each row.
+
+    Returns:
+        The report, with the size of each split and how many positions were left out for each reason.
+
+    Raises:
+        InputError: If no position is left for training.
     """
     with spill_folder(work) as spill:
         choices, dropped = choose(source.all_parts, config, _test_positions(keep_out), executor, spill)

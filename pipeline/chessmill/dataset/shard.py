@@ -1,6 +1,10 @@
-"""A uniform shuffle of each split, out of core: deal the rows to shards at random, then shuffle each shard."""
+"""The `shard` stage: shuffling each split uniformly, without holding it in memory, and writing the final dataset.
+
+The first pass deals every row to a random shard. The second pass shuffles each shard on its own.
+"""
 
 import itertools
+import math
 from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
@@ -18,14 +22,14 @@ from chessmill.storage.manifest import Manifest, Part, write_manifest
 from chessmill.storage.parquet import part_name, read_part, write_part
 from chessmill.storage.work import Piece, finished_piece, resume_piece
 
-_DEAL, _SHUFFLE = range(2)  # keep the two uses of the seed apart
+_DEAL, _SHUFFLE = range(2)  # give the two passes independent random numbers
 
 
 @dataclass(frozen=True)
 class _Task:
     split: str
-    index: int  # of an input part while dealing, and of a shard after it
-    count: int  # of the shards while dealing, and of the input parts after it
+    index: int  # in the first pass, the index of an input file; in the second, that of a shard
+    count: int  # in the first pass, the number of shards; in the second, that of input files
     seed: int
     work: Path
 
@@ -37,7 +41,7 @@ class _Task:
 
 
 def _deal(job: tuple[_Task, Part]) -> None:
-    """Write one Arrow file whose batch N holds this part's rows for shard N."""
+    """Write one Arrow file whose batch N holds this input file's rows for shard N."""
     task, part = job
 
     def build() -> Piece:
@@ -59,10 +63,12 @@ def _deal(job: tuple[_Task, Part]) -> None:
 
 
 def _shuffle(job: tuple[_Task, Path]) -> Piece:
+    """Gather one shard's rows from every dealt file, shuffle them, and write the shard."""
     task, out = job
 
     def build() -> Piece:
-        batches, options = [], pa.ipc.IpcReadOptions(use_threads=False)
+        batches = []
+        options = pa.ipc.IpcReadOptions(use_threads=False)
         for index in range(task.count):
             with pa.OSFile(str(task.work / "dealt" / part_name(task.split, index, ".arrow"))) as file:
                 batches.append(pa.ipc.open_file(file, options=options).get_batch(task.index))
@@ -78,16 +84,31 @@ def _shuffle(job: tuple[_Task, Path]) -> Piece:
 
 
 def hash_of_test_rows(dataset: Manifest) -> str:
-    """It leaves out the columns that an encoding asked for, so that families which differ in those still compare."""
+    """Return a hash of the test set, by which runs are known to be comparable.
+
+    It leaves out the extra columns that an encoding asked for, so that runs of different architectures still compare.
+    """
     tables = (read_part(part, ROWS.names) for part in dataset.parts("test"))
     return digest_of([digest_of(repr(column.to_pylist())) for table in tables for column in table.columns])
 
 
 def shard(source: Manifest, out: Path, config: ShardConfig, executor: Executor, work: Path) -> dict[str, Any]:
-    """Write shuffled Parquet shards and a dataset card to `out`, and return the report."""
+    """Write shuffled Parquet shards and a dataset card to `out`.
+
+    Args:
+        source: The sampled and labelled positions.
+        out: The output folder.
+        config: The shard size and the seed.
+        executor: Runs the tasks of both passes.
+        work: The folder for partial results, so that a killed run can resume.
+
+    Returns:
+        The report, with the size of each split and the hash of the test set.
+    """
     deals, shuffles = [], []
     for split in SPLITS:
-        parts, shards = source.parts(split), -(-source.rows(split) // config.rows)
+        parts = source.parts(split)
+        shards = math.ceil(source.rows(split) / config.rows)
         deals += [(_Task(split, index, shards, config.seed, work), part) for index, part in enumerate(parts)]
         shuffles += [(_Task(split, index, len(parts), config.seed, work), out) for index in range(shards)]
     if not all(finished_piece(task.receipt("receipts"), out) for task, _ in shuffles):

@@ -1,4 +1,7 @@
-"""Finding sharp positions with no engine, by what their game went on to do."""
+"""Finding sharp (tactical) positions without an engine, from what happened next in their game.
+
+`sample.sharp_weight` uses this to put more such positions into a sample.
+"""
 
 import numpy as np
 
@@ -18,10 +21,11 @@ from chessmill.board.position import (
     unpack_move,
 )
 
-# The played move is QUIET, GRABS material at once, or starts a COMBINATION that wins material later or mates.
+# The played move either is QUIET, GRABS material at once, or starts a COMBINATION that later wins material or mates.
 QUIET, GRABS, COMBINATION = range(3)
-_WORTHWHILE = 2  # pawns
-_MATE_MOVES, _QUIET_MATE_MOVES = 4, 2  # how far from a mate a check counts, and any other move
+_WORTHWHILE = 2  # the smallest gain of material that counts, in pawns
+_MATE_MOVES = 4  # the winner's last moves that can belong to a mating combination, if they are checks
+_QUIET_MATE_MOVES = 2  # the last of those, which belong to it even if they are not checks
 
 
 @leaf
@@ -35,7 +39,10 @@ def _whites_lead(position: Array) -> int:
 
 @leaf
 def _material_level(moves: Array, leads: Array, checks: Array, sign: int, ply: int) -> int:
-    """`leads` has White's lead before each move and at the end; `sign` is 1 if White moves at `ply`."""
+    """Classify the move at `ply` by the material that its side has won two and three moves later.
+
+    `leads` has White's lead before each move and at the end of the game. `sign` is 1 if White moves at `ply`, else -1.
+    """
     end = len(moves)
     before = max(sign * leads[ply], sign * leads[max(ply - 1, 0)])  # so that a recapture wins nothing
     if min(sign * leads[min(ply + 4, end)], sign * leads[min(ply + 6, end)]) - before < _WORTHWHILE:
@@ -50,17 +57,21 @@ def _material_level(moves: Array, leads: Array, checks: Array, sign: int, ply: i
 
 @kernel
 def sharpness(starts: Array, moves: Array, offsets: Array) -> Array:
-    """QUIET, GRABS or COMBINATION for the position before each move of each game."""
+    """Return QUIET, GRABS or COMBINATION for the position before each move. `replay` describes the arguments."""
     levels = np.empty(len(moves), np.uint8)
-    position, replies = np.empty(POSITION_SIZE, np.int64), np.empty(MAX_MOVES, np.uint16)
+    position = np.empty(POSITION_SIZE, np.int64)
+    replies = np.empty(MAX_MOVES, np.uint16)
     for game in range(len(starts)):
-        played, found = moves[offsets[game] : offsets[game + 1]], levels[offsets[game] : offsets[game + 1]]
-        leads, checks = np.empty(len(played) + 1, np.int64), np.empty(len(played), np.bool_)
+        played = moves[offsets[game] : offsets[game + 1]]
+        found = levels[offsets[game] : offsets[game + 1]]
+        leads = np.empty(len(played) + 1, np.int64)
+        checks = np.empty(len(played), np.bool_)
         copy_position(starts[game], position)
         leads[0] = _whites_lead(position)
         for ply in range(len(played)):
             push(position, played[ply])
-            leads[ply + 1], checks[ply] = _whites_lead(position), checkers(position) != 0
+            leads[ply + 1] = _whites_lead(position)
+            checks[ply] = checkers(position) != 0
         for ply in range(len(played)):
             sign = 1 if starts[game, TURN] ^ ply & 1 == WHITE else -1
             found[ply] = _material_level(played, leads, checks, sign, ply)

@@ -1,4 +1,8 @@
-"""Pattern files for the Stuttgart Neural Network Simulator: one for each network of a `PieceValues` encoding."""
+"""Exporting a dataset as pattern files for the Stuttgart Neural Network Simulator (SNNS).
+
+A `PieceValues` encoding splits the choice of a move among many small networks, each of which answers yes or no to its
+own moves. Each network gets one file of training patterns.
+"""
 
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack
@@ -27,11 +31,11 @@ No. of output units : {outputs}
 class _Samples(NamedTuple):
     records: Array  # [N]
     answers: Array  # bool [(no, yes), networks, N]
-    outputs: Array  # [N]: the output that says yes
+    outputs: Array  # [N]: the index of the output unit for the move that was made
 
 
 def _samples(tables: Iterable[pa.Table], encoding: PieceValues) -> Iterator[_Samples]:
-    """A network says yes where its move was made, and no where it had a legal move and another's was made."""
+    """Label each row for each network: yes if one of its moves was made, no if it had a legal move that was not."""
     for table in tables:
         for start in range(0, len(table), _CHUNK_ROWS):
             records = encoding.encode(table.slice(start, _CHUNK_ROWS))
@@ -49,18 +53,29 @@ def _board_text(values: Array) -> str:
 
 
 def pattern_file(folder: Path, network: str) -> Path:
+    """Return the path of one network's pattern file."""
     return folder / f"{network}.pat"
 
 
 def write_patterns(tables: Callable[[], Iterable[pa.Table]], encoding: PieceValues, folder: Path) -> dict[str, int]:
-    """Write as many yes as no patterns for each network, and return how many each file has.
+    """Write one pattern file per network, with as many yes patterns as no patterns.
 
-    The commoner answer is thinned evenly, and a network that lacks either gets no file. `tables` is called twice.
+    The more common answer is thinned out evenly. A network that lacks one of the two answers gets no file.
+
+    Args:
+        tables: Returns the dataset's rows. It is called twice: to count the answers, and to write them.
+        encoding: Defines the networks and their inputs.
+        folder: Where to write the files.
+
+    Returns:
+        The number of patterns in each network's file.
     """
     totals = np.zeros((2, len(encoding.networks)), np.int64)
     for samples in _samples(tables(), encoding):
         totals += samples.answers.sum(2)
-    wanted, seen, written = totals.min(0), np.zeros_like(totals), np.zeros_like(totals[0])
+    wanted = totals.min(0)
+    seen = np.zeros_like(totals)
+    written = np.zeros_like(wanted)
     with ExitStack() as stack:
         files = {
             network: stack.enter_context(by_rename(pattern_file(folder, encoding.networks[network])))
@@ -72,7 +87,7 @@ def write_patterns(tables: Callable[[], Iterable[pa.Table]], encoding: PieceValu
             boards = [*map(_board_text, encoding.inputs(records))]
             for network, path in files.items():
                 rows, is_yes = answers[:, network].T.nonzero()
-                # How many of the same answer came before, times the share to keep, passes a whole number.
+                # Keep a row whenever its index among equal answers, times the share to keep, passes a whole number.
                 before = seen[is_yes, network] + np.where(is_yes, is_yes.cumsum(), (1 - is_yes).cumsum()) - 1
                 kept = before * wanted[network] % totals[is_yes, network] < wanted[network]
                 with path.open("a", newline="\n") as file:

@@ -1,4 +1,4 @@
-"""EPD lines whose `pm` is the move that was played, or the one that a model predicts."""
+"""Writing EPD whose `pm` (predicted move) is the move that was played in a game, or the one that a model chooses."""
 
 import itertools
 from collections.abc import Iterable, Mapping
@@ -15,7 +15,7 @@ _BATCH_ROWS = 1000
 def write_epd(tables: Iterable[pa.Table], file: TextIO) -> int:
     """Write the position before each move of each game, and return how many games there were.
 
-    As in the standard, every double step of a pawn leaves an en passant square.
+    As the standard demands, an en passant square is written after every double step of a pawn.
     """
     count = 0
     for table in tables:
@@ -30,8 +30,15 @@ def write_epd(tables: Iterable[pa.Table], file: TextIO) -> int:
 
 
 def suggestion_line(fen: str, shares: Mapping[str, float], top: int) -> str:
-    """The first of `shares`, which are by UCI, as `pm`, and the first `top` under two private opcodes."""
-    board, first = chess.Board(fen), dict(itertools.islice(shares.items(), top))
+    """Return an EPD line with a model's moves for a position.
+
+    Args:
+        fen: The position.
+        shares: The probability of each move in UCI, best first. The first move becomes `pm`.
+        top: How many moves to list, under the private opcodes `Ranked` and `Shares`.
+    """
+    board = chess.Board(fen)
+    first = dict(itertools.islice(shares.items(), top))
     moves = [board.san(chess.Move.from_uci(uci)) for uci in first]
     line = f"{board.epd()} fmvn {board.fullmove_number}; hmvc {board.halfmove_clock};"
     if not moves:

@@ -1,4 +1,4 @@
-"""The positions table as plain files, which `tables.positions` reads back with no settings."""
+"""Exporting the positions table as CSV, JSON Lines, EPD or Parquet. `source=positions` reads each of them back."""
 
 import itertools
 import json
@@ -24,16 +24,16 @@ _TEXT_ROWS = 8192  # how many rows become Python objects at a time
 
 
 def _readable(batch: pa.RecordBatch) -> dict[str, pa.Array]:
-    """Moves as UCI, and ids as hexadecimal text, since spreadsheets and JavaScript round 64-bit numbers."""
+    """Write moves as UCI, and ids as hexadecimal text, because spreadsheets and JavaScript round 64-bit numbers."""
     columns = {}
     for name, column in zip(batch.schema.names, batch.columns, strict=True):
         if name == "scored_moves":
-            whole = pa.concat_arrays([column])  # Arrow takes no mask with a slice's offsets
+            whole = pa.concat_arrays([column])  # Arrow refuses a null mask together with a slice's offsets
             column = pa.ListArray.from_arrays(whole.offsets, uci_column(whole.values), mask=whole.is_null())
         elif column.type == pa.uint64():
             ids = (None if value is None else f"0x{value:016x}" for value in column.to_pylist())
             column = pa.array(ids, pa.string())
-        elif pa.types.is_floating(column.type):  # through text, or float32's 0.1 is 0.10000000149
+        elif pa.types.is_floating(column.type):  # go through text, or float32's 0.1 becomes 0.10000000149
             column = pc.if_else(pc.is_finite(column), column, None).cast(pa.string()).cast(pa.float64())
         elif pa.types.is_dictionary(column.type):
             column = column.dictionary_decode()
@@ -47,7 +47,7 @@ def _text_batches(tables: Iterable[pa.Table]) -> Iterator[dict[str, pa.Array]]:
 
 
 def _spreadsheet_cells(column: pa.Array) -> pa.Array:
-    """Cells that a spreadsheet does not run as formulas."""
+    """Return the column in a form that a spreadsheet will not run as formulas."""
     if pa.types.is_list(column.type):
         return pc.binary_join_element_wise("[", pc.binary_join(column.cast(pa.list_(pa.string())), " "), "]", "")
     if pa.types.is_string(column.type) or pa.types.is_large_string(column.type):
@@ -70,8 +70,9 @@ def _write_lines(tables: Iterable[pa.Table], path: Path, line: Callable[[dict[st
 
 
 def _epd_line(row: dict[str, Any]) -> str:
-    """The standard asks for SAN in `bm` and `sm`, and leaves opcodes with a capital to private use."""
-    board, mate = chess.Board(row["fen"]), row["mate"]
+    """Write a row as EPD. The standard demands SAN in `bm` and `sm`, and reserves capitals for private opcodes."""
+    board = chess.Board(row["fen"])
+    mate = row["mate"]
     best, played = (row[name] and board.san(chess.Move.from_uci(row[name])) for name in ("best_move", "played_move"))
     operations = {
         "acd": row["depth"],
@@ -101,13 +102,22 @@ def _write_parquet(tables: Iterable[pa.Table], schema: pa.Schema, path: Path) ->
 
 
 def write_rows(tables: Iterable[pa.Table], path: Path, format: str) -> int:
-    """Write tables of one schema, `ROWS` and any more columns, as `csv`, `jsonl`, `epd` or `parquet`.
+    """Write positions to one file, holding one table in memory at a time.
 
-    Holds one table at a time, and `path` appears only when it is whole. EPD keeps just the position, its
-    moves and its labels. Returns the number of rows.
+    Args:
+        tables: Tables that share a schema: `ROWS`, perhaps with more columns.
+        path: The file to write. It appears only when it is complete.
+        format: `csv`, `jsonl`, `epd` or `parquet`. EPD keeps only the position, its moves and its labels.
+
+    Returns:
+        The number of rows written.
+
+    Raises:
+        ConfigError: If the format is unknown.
     """
     require_choice("the format", format, ("csv", "jsonl", "epd", "parquet"))
-    rows, remaining = 0, iter(tables)
+    rows = 0
+    remaining = iter(tables)
     first = next(remaining, ROWS.empty_table())
 
     def counted() -> Iterator[pa.Table]:

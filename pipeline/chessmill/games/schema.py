@@ -1,4 +1,4 @@
-"""The games table: one row a game, in input order."""
+"""The schema of the games table, which `ingest` writes: one row per game, in the order of the input."""
 
 from collections.abc import Mapping
 
@@ -13,7 +13,7 @@ RESULTS = ("1-0", "0-1", "1/2-1/2", "*")
 GAMES = pa.schema(
     [
         ("game_id", pa.uint64()),  # a hash of `line_id` and the columns in `_IDENTITY`
-        ("line_id", pa.uint64()),  # a hash of the start and the moves alone; it decides the split
+        ("line_id", pa.uint64()),  # a hash of only the start position and the moves; it decides the split
         ("white", pa.string()),
         ("black", pa.string()),
         ("white_elo", pa.int16()),
@@ -22,9 +22,9 @@ GAMES = pa.schema(
         ("black_title", pa.string()),
         ("result", pa.string()),  # one of RESULTS, never null
         ("start_fen", pa.string()),  # as `write_fens` gives it; null for the usual start
-        ("moves", pa.list_(pa.uint16())),  # legal moves' codes, never null
-        ("clocks", pa.list_(pa.float32())),  # seconds left after each move; null items where absent
-        ("evals", pa.list_(pa.int16())),  # White's score after each move (board.scores); null items likewise
+        ("moves", pa.list_(pa.uint16())),  # the codes of the moves, all legal; never null
+        ("clocks", pa.list_(pa.float32())),  # the seconds left after each move; an unknown one is null
+        ("evals", pa.list_(pa.int16())),  # White's score after each move (see board.scores); likewise
         ("event", pa.string()),
         ("site", pa.string()),
         ("round", pa.string()),
@@ -41,14 +41,14 @@ _IDENTITY = ("result", "white", "black", "site", "round", "date", "time")
 
 
 def conform(columns: Mapping[str, pa.Array | pa.ChunkedArray], schema: pa.Schema) -> pa.Table:
-    """A table with exactly the columns of `schema`; those not given are null."""
+    """Return a table with exactly the columns of `schema`. Those that are not given are null."""
     rows = len(next(iter(columns.values())))
     arrays = [columns[f.name] if f.name in columns else pa.nulls(rows, f.type) for f in schema]
     return pa.table(arrays, schema=schema)
 
 
 def games_table(columns: Mapping[str, pa.Array | pa.ChunkedArray]) -> pa.Table:
-    """Complete a reader's columns, `moves` and `result` at least, with nulls and the two ids."""
+    """Make a games table from a reader's columns, which include `moves` and `result`, and compute the two ids."""
     table = conform(columns, GAMES)
     starts = mix_runs(np.zeros(len(table), np.uint64), *text_buffers(table["start_fen"]))
     game_id = line_id = mix_runs(starts, *list_buffers(table["moves"]))

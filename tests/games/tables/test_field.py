@@ -300,6 +300,13 @@ def test_other_tables_without_a_header_ask_for_what_they_need(read):
         read("Stellung,Elo\n" + content)
 
 
+def test_odd_first_rows_do_not_change_what_a_table_without_a_header_is(read):
+    _, *lines = case("04-pawns").replace(",", "; ").replace("0.95", "0.5").replace("-2.26", "").splitlines()
+    rows = read("\n".join([lines[0].upper(), *lines]), **WHITE, **PAWNS)
+    assert rows.pick("cp", "result")[:2] == [(50, None), (639, None)]
+    assert rows.report["reasons"] == {"bad_fen": 1, "no_label": 1}
+
+
 # EPD, FENs and puzzles
 
 

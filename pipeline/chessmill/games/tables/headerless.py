@@ -30,13 +30,19 @@ class Headerless:
     names: list[str]  # our name for each column, or its number from 1 if it was not recognised
     format: PositionFormat | None
 
+    @property
+    def has_labels(self) -> bool:
+        """Whether a column other than the FEN was recognised."""
+        return any(name != "fen" and not name.isdecimal() for name in self.names)
+
     def implied_header(self, cells: list[str]) -> list[str] | None:
         """Return the column names if `cells` is a data row, for `Layout.implied_header`."""
         return self.names if _has_fen(cells) else None
 
 
 def _has_fen(cells: list[str]) -> bool:
-    return len(cells) > 1 and any(re.fullmatch(FEN, cell) for cell in cells)
+    """Whether one of several cells is meant as a FEN. It may be a bad one, whose row must still be counted."""
+    return len(cells) > 1 and any(re.fullmatch(r"[^/,;|\t]+(/[^/,;|\t]+){7}", cell) for cell in cells)
 
 
 def _result_shape(cells: list[str]) -> str | None:
@@ -76,7 +82,7 @@ def find_headerless(lines: list[str], mapping: Mapping[str, str]) -> Headerless 
     tables = ([split_line(line, separator) for line in lines if line.strip()] for separator in SEPARATORS)
     table = max(tables, key=lambda rows: sum(map(_has_fen, rows)))
     rows = list(filter(_has_fen, table))
-    if not rows:
+    if not any(re.fullmatch(FEN, cell) for row in rows for cell in row):
         return None
     above = table[: table.index(rows[0])]
     if above and sum(map(bool, above[-1])) >= max(2, sum(map(bool, rows[0])) - 1):

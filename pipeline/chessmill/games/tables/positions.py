@@ -154,12 +154,12 @@ def _batches(member: Member, config: IngestConfig) -> Iterator[Batch]:
         yield from label_chunks(_unless_ignored(plain_chunks(blocks, file), config), formats.STOCKFISH_PLAIN, config)
     elif is_result_list(lines):
         yield from label_chunks(_unless_ignored(result_list_chunks(blocks, file), config), formats.RESULT_LIST, config)
+    elif (table := find_headerless(lines, config.columns)) and (table.has_labels or not is_epd(lines, layout)):
+        layout = dataclasses.replace(layout, implied_header=table.implied_header)
+        yield from label_chunks(read_chunks(member, layout, _BATCH_ROWS), table.format, config, headed=False)
     elif is_epd(lines, layout):
         chunks = (epd_chunk(block, file, blocks.line) for block in blocks)
         yield from label_chunks(_unless_ignored(chunks, config), formats.EPD, config)
-    elif table := find_headerless(lines, config.columns):
-        layout = dataclasses.replace(layout, implied_header=table.implied_header)
-        yield from label_chunks(read_chunks(member, layout, _BATCH_ROWS), table.format, config, headed=False)
     elif reason := why_no_positions(head):
         raise InputError(f"{file} {reason}")
     else:

@@ -18,7 +18,7 @@ from chessmill.games.tables.headerless import FEN
 from chessmill.games.tables.layout import Chunk
 from chessmill.games.tables.text import TextBlocks, excerpt
 
-_RESULT = r"1-0|0-1|1/2-1/2|1/2|[01][.,]\d+"
+_RESULT = r"1-0|0-1|1/2-1/2|1/2|[01][.,]0+|0[.,]50*"
 # `FEN [0.5]`, `FEN; [1.0] 35` or `FEN "1-0";`
 _RESULT_LINE = (
     rf'^(?P<fen>{FEN})[\s;,|]*?(?:\[(?P<bracketed>[^\]]*)\]|\s"?(?P<bare>{_RESULT})"?)'
@@ -31,8 +31,9 @@ _PLAIN_KEYS = [*_PLAIN_COLUMNS, _PLAIN_END]
 
 
 def is_result_list(lines: list[str]) -> bool:
-    """Whether one of a file's first lines is a FEN followed by a result."""
-    return any(re.match(_RESULT_LINE, line.strip()) for line in lines)
+    """Whether most of the FENs in a file's first lines are followed by a result."""
+    with_fen = [line.strip() for line in lines if re.search(FEN, line)]
+    return 2 * sum(bool(re.match(_RESULT_LINE, line)) for line in with_fen) > len(with_fen)
 
 
 def result_list_chunks(blocks: TextBlocks, file: str) -> Iterator[Chunk]:
