@@ -26,11 +26,14 @@ _START = re.compile(
     r"([\s;]*$|[\s;]+[A-Za-z]\w*\s+[^\s;,|])"
 )
 _FIELDS = r"^(?P<fen>(?:[^\s;]*\s*){4})(?P<hmvc>\d*)\s*(?P<fmvn>\d*)(?P<operations>.*)"
+_SIMPLE_OPERATION = re.compile(r' *([a-z][a-z\d]*) (?:([^\s;"]+)|"([^"\\]*)");')  # one operand, and a semicolon
+_WELL_FORMED = re.compile(f"(?:{_SIMPLE_OPERATION.pattern})*")
 _TOKEN = re.compile(r'"(?:[^"\\]|\\.)*"?|;|[^\s;"]+')
 
 _MOVE_OPCODES = {"am", "bm", "pm", "pv", "sm"}
 _TEXT_OPCODES = {"id", *(f"c{digit}" for digit in range(10))}
 _OPCODES = _MOVE_OPCODES | _TEXT_OPCODES | {"acd", "acn", "acs", "ce", "dm", "eco", "fmvn", "hmvc"}
+_RESULT_OPCODES = (_TEXT_OPCODES - {"id"}) | {"result", "Result", "res"}
 _DETACHED_SUFFIX = re.compile(r"[+#!?]+|e\.?p\.?")
 _RESULT = re.compile(r"1-0|0-1|1/2-1/2")
 _POINTS = re.compile(r"[01]\.0+|0\.50*|1/2")
@@ -67,6 +70,10 @@ def parse_operations(text: str) -> dict[str, str]:
     >>> parse_operations("bm Kb6 dm 2")
     {'bm': 'Kb6', 'dm': '2'}
     """
+    if _WELL_FORMED.fullmatch(text):  # the usual case, which needs no look at each token
+        pairs = _SIMPLE_OPERATION.findall(text)
+        if len(simple := {opcode: word or quoted for opcode, word, quoted in pairs}) == len(pairs):
+            return simple
     tokens = _TOKEN.findall(text)
     operations: dict[str, list[str]] = {}
     opcode = None
@@ -99,7 +106,7 @@ def _game_result(operations: dict[str, str]) -> str | None:
     """Find the result that tuning sets keep in a comment, usually `c9`. Test suites use those for other things."""
     for opcode, operands in operations.items():
         is_points = opcode in ("c9", "result") and _POINTS.fullmatch(operands)
-        if is_points or (opcode != "id" and _RESULT.fullmatch(operands)):
+        if is_points or (opcode in _RESULT_OPCODES and _RESULT.fullmatch(operands)):
             return operands
     return None
 
@@ -131,6 +138,7 @@ def epd_chunk(block: bytes, file: str, first_line: int) -> Chunk:
         "depth": operands("acd"),
         "scored_moves": operands("Moves"),
         "scores": operands("Scores"),
-        "result": pa.array(map(_game_result, parsed), pa.string()).take(distinct.indices),
     }
+    if used & _RESULT_OPCODES:
+        cells["result"] = pa.array(map(_game_result, parsed), pa.string()).take(distinct.indices)
     return Chunk.of(file, cells, lines)

@@ -28,7 +28,7 @@ from chessmill.games.tables.text import excerpt
 CANDIDATES, BEST, PLAYED = "candidates", "best_move", "played_move"
 
 _MAX_HELD_ROWS = 10_000  # a real position has a few hundred rows at most
-_SAMPLE_ROWS = 20_000
+_SAMPLE_ROWS = 10_000
 _SAMPLE_MOVES = 50
 _GAME_COLUMNS = ("game_id", "white_elo", "own_elo", "ply")
 
