@@ -7,7 +7,7 @@ import pytest
 from huggingface_hub import DatasetCard
 
 from chessmill.dataset.batches import Epochs
-from chessmill.dataset.card import dataset_card
+from chessmill.dataset.card import credit, dataset_card
 from chessmill.dataset.shard import hash_of_test_rows
 from chessmill.executors.local import LocalExecutor
 from chessmill.games.rows import ROWS
@@ -74,6 +74,7 @@ def test_the_test_hash_goes_by_the_rows_and_not_by_the_columns_that_an_encoding_
     assert hashed(rows.append_column("white", rows["fen"])) == hash_of_test_rows(dataset) != hashed(rows.slice(1))
 
 
+@pytest.mark.slow
 def test_one_worker_and_two_give_the_same_bytes(tmp_path):
     games, found = stored_games(tmp_path, random_rows(40), parts=4), []
     for workers in (1, 2):
@@ -96,3 +97,8 @@ def test_an_epoch_has_each_record_once_and_any_stretch_can_be_read_alone(tmp_pat
     assert first.tobytes() != second.tobytes()
     across = Epochs(tokens.parts("train"), seed=3).read(rows - 400, rows + 7)
     assert across.tobytes() == first[-400:].tobytes() + second[:7].tobytes()
+
+
+def test_a_manifests_own_credit_comes_before_the_one_for_its_sources_name():
+    assert credit({"source": "lichess", "credit": "From our club."}) == "From our club."
+    assert "Lichess open database" in credit({"source": "lichess"})

@@ -132,6 +132,7 @@ def test_a_file_with_no_games_is_an_error_that_leaves_the_old_result(ingest, tmp
     assert contents(tmp_path / "out") == before
 
 
+@pytest.mark.slow
 def test_workers_change_no_byte(ingest, tmp_path, many):
     small = [CASES / name for name in ("elo.pgn", "variant.pgn", "weekly.zip")]
     ingest(many, *small, out="one", work="w1")

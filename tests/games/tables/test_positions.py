@@ -312,3 +312,11 @@ def test_scores_equal_stockfishs_own_for_both_colours(load, analysed, form):
     assert pick(rows, "cp", "mate") == [(s.relative.score(), s.relative.mate()) for _, s, _ in analysed]
     kinds = {(board.turn, s.is_mate(), s.relative > chess.engine.Cp(0)) for board, s, _ in analysed}
     assert len(kinds) == 8
+
+
+def test_the_released_functions_for_one_block_still_read_it():
+    from chessmill.games.tables.epd import epd_batch
+    from chessmill.games.tables.evaluations import nested_batch
+
+    assert epd_batch(f"{BLACK} ce 5;\n".encode(), "file", 1, IngestConfig()).table["cp"].to_pylist() == [5]
+    assert nested_batch(nested(DATABASE).encode(), "file", 1).table["best_move"].to_pylist() == ["e1g1", "d7d2"]

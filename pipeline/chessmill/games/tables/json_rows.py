@@ -97,7 +97,7 @@ def flattened(record: dict[str, Any], prefix: str = "") -> dict[str, Any]:
     >>> flattened({"white": {"rating": 900}, "analysis": [{"eval": 20}, {"mate": 3}]})
     {'white.rating': 900, 'analysis.eval': [20, None], 'analysis.mate': [None, 3]}
     """
-    fields = {}
+    fields: dict[str, Any] = {}
     for key, value in record.items():
         if isinstance(value, dict):
             fields |= flattened(value, f"{prefix}{key}.")

@@ -27,7 +27,8 @@ def material_lead(positions: Array) -> Array:
         counts = np.unpackbits(pieces.view(np.uint8), axis=1).reshape(len(positions), KING - PAWN, 64).sum(axis=2)
         return np.asarray(counts.astype(np.int64) @ PIECE_VALUES[PAWN:KING])
 
-    return np.where(positions[:, TURN] == WHITE, 1, -1) * (material(WHITE) - material(BLACK))
+    whites_lead = material(WHITE) - material(BLACK)
+    return np.where(positions[:, TURN] == WHITE, whites_lead, -whites_lead)
 
 
 def are_whole(numbers: Array) -> bool:
