@@ -12,7 +12,9 @@ from chessmill.models.fused.build import build
 from chessmill.models.losses import summed_loss
 from chessmill.models.rated_squareformer import RatedSquareformer
 from chessmill.models.squareformer import Squareformer, SquareformerConfig
+from chessmill.training.config import TrainConfig
 from chessmill.training.launch import train
+from chessmill.training.optimizers import MuonAdamW, orthogonalise
 from tests.training.test_loop import interrupted, weights
 
 # Heads of 24 are no whole number of vectors, and the last block has no attention.
@@ -61,6 +63,18 @@ def test_the_kernel_gives_torchs_losses_and_gradients(make_job, monkeypatch, fam
     summed_loss(found).backward()
     for (name, weight), ours in zip(network.named_parameters(), fused.parameters(), strict=True):
         assert (ours.grad - weight.grad).norm() < 0.06 * weight.grad.norm() + 1e-3, name  # bfloat16's rounding
+
+
+def test_its_orthogonalisation_is_the_optimisers():
+    network = Squareformer(SquareformerConfig(**SHAPE), Squareformer.encoding_class())
+    network.use_cpu_kernel()
+    optimizer = MuonAdamW(network, TrainConfig())
+    for shape in {matrix.shape for matrix in network.hidden_matrices()}:
+        matrices = torch.randn(3, *shape)
+        found, expected = optimizer._orthogonalise(matrices), orthogonalise(matrices)
+        assert 0 < (found - expected).norm() < 0.03 * expected.norm()
+    with pytest.raises(ValueError, match="no hidden matrix"):
+        optimizer._orthogonalise(torch.randn(1, 16, 16))
 
 
 def test_it_learns_as_torch_does_and_resumes_exactly(kernel_job):

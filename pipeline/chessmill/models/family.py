@@ -5,7 +5,7 @@ the players use networks only through this class. docs/how-to/own-architecture.m
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple, TypeAlias
@@ -85,6 +85,9 @@ class Family(nn.Module, ABC):
     needs: ClassVar[tuple[str, ...]] = ()  # dataset columns that it cannot train without
     writes_moves: ClassVar[bool] = False  # whether it plays by `write_moves`, unless restricted to legal moves
     writing_temperature: ClassVar[float] = 0.0  # the default for `write_moves`; 0 takes the likeliest token
+
+    # A faster version of the Muon optimiser's iteration for `hidden_matrices`, which `use_cpu_kernel` may provide.
+    newton_schulz: Callable[[Tensor, int, tuple[float, float, float]], Tensor] | None = None
 
     def __init__(self, config: FamilyConfig, encoding: Encoding) -> None:
         super().__init__()

@@ -162,6 +162,7 @@ class Squareformer(Family):
 
     def use_cpu_kernel(self) -> None:
         self._kernel = Kernel(self, _kernel_shape(self.config))
+        self.newton_schulz = self._kernel.newton_schulz
 
     def augment(self, records: Array, draws: Array) -> Array:
         return mirrored(records, draws < _MIRRORED_SHARE) if self.config.mirror else records

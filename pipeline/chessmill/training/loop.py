@@ -82,7 +82,7 @@ class Trainer:
         self.network = job.family(job.model, job.encoding)
         self._initialise()
         self.parameters = sum(weight.numel() for weight in self.network.parameters())
-        self.network.to(self.accelerator.device)
+        self._weights = list(self.network.to(self.accelerator.device).parameters())
 
         rows = self.config.batch_size // processes
         self.passes = self.config.accumulation or max(gather_object([passes_needed(rows, self.parameters, device)]))
@@ -160,7 +160,7 @@ class Trainer:
         for group in self.optimizer.param_groups:
             group["lr"] = group["peak_lr"] * rate_factor(step, self.config)
         if self.config.clip_norm is not None:
-            self.accelerator.clip_grad_norm_(self.network.parameters(), self.config.clip_norm)
+            self.accelerator.clip_grad_norm_(self._weights, self.config.clip_norm)
         self.optimizer.step()
         self.optimizer.zero_grad()
 

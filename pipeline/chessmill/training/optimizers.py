@@ -1,7 +1,7 @@
 """Muon and AdamW as one optimiser, and the learning-rate schedule.
 
-`torch.optim.Muon` is not used: it orthogonalises one matrix at a time and in bfloat16, which most CPUs
-emulate, and it would be a second optimiser for the fp16 loss scaler to keep in step.
+`torch.optim.Muon` is not used for two reasons. It orthogonalises one matrix at a time and always in bfloat16, which many
+CPUs only emulate. It would also be a second optimiser, and the fp16 loss scaler must skip a step in both or in neither.
 """
 
 import math
@@ -21,12 +21,17 @@ _NEWTON_SCHULZ_STEPS = 5
 _MOMENTUM = 0.95
 
 
+def _normalised(matrices: Tensor) -> Tensor:
+    scaled: Tensor = matrices / torch.linalg.vector_norm(matrices, dim=(1, 2), keepdim=True).clamp(min=1e-7)
+    return scaled
+
+
 def orthogonalise(matrices: Tensor, dtype: torch.dtype | None = None) -> Tensor:
     """Push the singular values of each matrix in [N, rows, columns] to about 1, with products in `dtype`."""
     if matrices.shape[1] > matrices.shape[2]:
         return orthogonalise(matrices.mT, dtype).mT
     linear, cubic, quintic = _NEWTON_SCHULZ
-    result: Tensor = (matrices / matrices.norm(dim=(1, 2), keepdim=True).clamp(min=1e-7)).to(dtype)
+    result = _normalised(matrices).to(dtype)
     for _ in range(_NEWTON_SCHULZ_STEPS):
         gram = result @ result.mT
         result = torch.baddbmm(result, torch.baddbmm(gram, gram, gram, beta=cubic, alpha=quintic), result, beta=linear)
@@ -38,19 +43,27 @@ def _gradients(weights: list[Tensor]) -> list[Tensor]:
 
 
 class MuonAdamW(torch.optim.Optimizer):
-    """Each group says whether it uses Muon, and gives its `peak_lr` and `weight_decay`.
+    """Trains the network's hidden matrices with Muon, if the settings ask for that, and all other weights with AdamW.
 
-    `fused` is for CUDA. A step is then a few kernels for all the weights, and one whose fp16 gradients overflowed is
-    left out by the device, where the loss scaler would wait to hear of it. Muon's products are in `dtype`.
+    Each parameter group says whether it uses Muon, and has its own `peak_lr` and `weight_decay`.
+
+    Args:
+        network: The network, on its device.
+        config: The `train` settings.
+        fused: For CUDA. If fp16 gradients overflowed, the device then skips the step without the host waiting for it.
+        dtype: The type of Muon's matrix products, if it is not that of the weights.
     """
 
     def __init__(
         self, network: Family, config: TrainConfig, fused: bool = False, dtype: torch.dtype | None = None
     ) -> None:
-        self._fused, self._dtype = fused, dtype
+        self._fused = fused
+        self._dtype = dtype
+        self._newton_schulz = network.newton_schulz
         self._step_supports_amp_scaling = fused  # the scaler then sets `grad_scale` and `found_inf` for each step
         hidden = network.hidden_matrices() if config.optimizer == "muon" else []
-        taken, self._transposed = set(hidden), set(network.transposed_matrices())
+        taken = set(hidden)
+        self._transposed = set(network.transposed_matrices())
         rest = [weight for weight in network.parameters() if weight not in taken]
         groups: list[dict[str, Any]] = [
             {"params": hidden, "muon": True, "peak_lr": config.lr * config.muon_lr_scale},
@@ -65,9 +78,14 @@ class MuonAdamW(torch.optim.Optimizer):
             state = self.state[weight]
             if name not in state:
                 state[name] = torch.zeros(()) if name == "step" else torch.zeros_like(weight)
-            if name == "step":  # it may be from another device's checkpoint
+            if name == "step":  # a checkpoint from another kind of device keeps it elsewhere
                 state[name] = state[name].to(weight.device if self._fused else "cpu")
         return [self.state[weight][name] for weight in weights]
+
+    def _orthogonalise(self, matrices: Tensor) -> Tensor:
+        if self._newton_schulz:
+            return self._newton_schulz(_normalised(matrices), _NEWTON_SCHULZ_STEPS, _NEWTON_SCHULZ)
+        return orthogonalise(matrices, self._dtype)
 
     def _muon(self, weights: list[Tensor], group: dict[str, Any], overflowed: Tensor | None) -> None:
         by_shape: defaultdict[tuple[torch.Size, bool], list[Tensor]] = defaultdict(list)
@@ -77,18 +95,20 @@ class MuonAdamW(torch.optim.Optimizer):
         torch._foreach_mul_(weights, 1 - decay if overflowed is None else 1 - decay * (overflowed == 0))
         for (shape, transposed), matrices in by_shape.items():
             outputs, inputs = reversed(shape) if transposed else shape
-            gradients, momenta = _gradients(matrices), self._buffers(matrices, "momentum")
-            if overflowed is not None:  # a momentum that moves towards itself stays
+            gradients = _gradients(matrices)
+            momenta = self._buffers(matrices, "momentum")
+            if overflowed is not None:  # putting the momentum in the gradient's place leaves it unchanged
                 gradients = list(torch.stack(gradients).where(overflowed == 0, torch.stack(momenta)))
             torch._foreach_lerp_(momenta, gradients, 1 - _MOMENTUM)
-            updates = orthogonalise(torch.stack(torch._foreach_lerp(gradients, momenta, _MOMENTUM)), self._dtype)
+            updates = self._orthogonalise(torch.stack(torch._foreach_lerp(gradients, momenta, _MOMENTUM)))
             if overflowed is not None:
                 updates = updates * (overflowed == 0)
-            if self._fused:  # one kernel takes only tensors that are laid out alike
+            if self._fused:  # CUDA's kernel for many tensors needs them all in the same layout
                 updates = updates.contiguous()
             torch._foreach_sub_(matrices, list(updates), alpha=group["lr"] * math.sqrt(max(1, outputs / inputs)))
 
     def _adamw(self, weights: list[Tensor], group: dict[str, Any], overflowed: Tensor | None) -> None:
+        fused = self._fused or weights[0].is_cpu
         adamw(
             weights,
             _gradients(weights),
@@ -96,8 +116,8 @@ class MuonAdamW(torch.optim.Optimizer):
             self._buffers(weights, "square"),
             [],
             self._buffers(weights, "step"),
-            foreach=not self._fused,
-            fused=self._fused,
+            foreach=not fused,
+            fused=fused,
             found_inf=overflowed,
             amsgrad=False,
             beta1=0.9,
@@ -110,7 +130,8 @@ class MuonAdamW(torch.optim.Optimizer):
 
     @torch.no_grad()
     def step(self, closure: None = None) -> None:  # type: ignore[override]
-        scale, overflowed = getattr(self, "grad_scale", None), getattr(self, "found_inf", None)
+        scale = getattr(self, "grad_scale", None)
+        overflowed = getattr(self, "found_inf", None)
         for group in self.param_groups:
             if weights := [weight for weight in group["params"] if weight.grad is not None]:
                 if scale is not None:  # clipping has not unscaled them

@@ -60,6 +60,13 @@ class Kernel:
         logits: Tensor = _Policy.apply(self, weights, squares.float().contiguous(), moves.short().contiguous())
         return logits
 
+    def newton_schulz(self, matrices: Tensor, steps: int, coefficients: tuple[float, float, float]) -> Tensor:
+        """Muon's iteration on [N, rows, columns], with products in bfloat16. The shape must be a hidden matrix's."""
+        result = matrices.clone(memory_format=torch.contiguous_format)
+        if not self.library.orthogonalise_all(*result.shape, _for_c(result), steps, *map(ctypes.c_float, coefficients)):
+            raise ValueError(f"the network has no hidden matrix of shape {tuple(result.shape[1:])}")
+        return result
+
     def call(self, name: str, weights: Tensor, *arguments: int | Tensor) -> Tensor:
         """Call a function of network.cpp in each thread, on that thread's rows of the contiguous tensors.
 

@@ -73,6 +73,22 @@ struct ColumnPairs {
     }
 };
 
+// Memory that will be needed soon. The products fetch a little of it with each tile, which hides the wait for it.
+struct Upcoming {
+    static constexpr int LINE_BYTES = 64, LINES_PER_TILE = 10;
+    const char *next, *end;
+
+    void expect(const void* start, int bytes) {
+        next = static_cast<const char*>(start);
+        end = next + bytes;
+    }
+    void fetch_some() {
+        for (int line = 0; line < LINES_PER_TILE && next < end; line++, next += LINE_BYTES)
+            _mm_prefetch(next, _MM_HINT_T1);
+    }
+};
+inline thread_local Upcoming upcoming;
+
 enum Result { SET, ADD };  // whether a product replaces its output or is added to it
 
 // The product of [M, K] and [K, N], in tiles whose sums stay in registers. `left(row, pair)` reads the left operand.
@@ -82,8 +98,10 @@ inline void tiled_product(Left left, const ColumnPairs<K, N>& right, View out) {
     constexpr int WIDE = VECTORS % 4 == 0 ? 4 : VECTORS % 3 == 0 ? 3 : VECTORS % 2 == 0 ? 2 : 1;
     constexpr int HIGH = WIDE > 2 ? 4 : 8;
     static_assert(M % HIGH == 0 && K % 2 == 0);
+    Upcoming& memory = upcoming;
     for (int column = 0; column < N; column += WIDE * LANES)
         for (int row = 0; row < M; row += HIGH) {
+            memory.fetch_some();
             Vector sums[HIGH * WIDE] = {};
             for (int pair = 0; pair < K / 2; pair++)
 #pragma GCC unroll 16

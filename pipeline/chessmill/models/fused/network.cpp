@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "layers.h"
+#include "muon.h"
 
 using Squares = float[SQUARES][WIDTH];
 using Planes = uint8_t[SQUARES][PLANES];
@@ -65,10 +66,13 @@ struct alignas(64) BlockActivations {
 struct alignas(64) AttentionActivations {
     float inputs[SQUARES][3 * WIDTH], weights[HEADS][SQUARES][SQUARES], output[SQUARES][WIDTH];
 };
+struct SavedLayer {
+    Saved<BlockActivations> block;
+    Saved<AttentionActivations> attention;  // never touched in a block without attention
+};
 struct alignas(64) Memory {
     Squares stream;  // the residual stream, in float32
-    Saved<BlockActivations> blocks[LAYERS];
-    Saved<AttentionActivations> attention[LAYERS / ATTENTION_EVERY];
+    SavedLayer layers[LAYERS];
     Links links;
 };
 
@@ -118,14 +122,19 @@ struct Block {
         if ((layer + 1) % ATTENTION_EVERY == 0) attention.emplace(trunk.attention[layer / ATTENTION_EVERY]);
     }
 
+    void prefetch(const Memory& memory) const {
+        upcoming.expect(&memory.layers[layer], attention ? sizeof(SavedLayer) : sizeof(SavedLayer::block));
+    }
+
     void forward(Memory& memory) {
+        prefetch(memory);
         std::memcpy(now.input, memory.stream, sizeof(Squares));
         {
             Norm<WIDTH> norm(now.input, weights.mixing_norm);
             say.forward<SET>(norm.output, said);
             memory.links.pass<true>(said[0], now.heard[0]);
             hear.forward<ADD>(now.heard, memory.stream);
-            if (attention) attention->forward(norm.output, memory.stream, memory.attention[layer / ATTENTION_EVERY]);
+            if (attention) attention->forward(norm.output, memory.stream, memory.layers[layer].attention);
         }
         std::memcpy(now.mixed, memory.stream, sizeof(Squares));
         Norm<WIDTH> norm(now.mixed, weights.feed_forward_norm);
@@ -133,13 +142,13 @@ struct Block {
         for (auto& row : now.hidden)
             for (int c = 0; c < FEED_FORWARD; c += LANES) store(row + c, _mm512_max_ps(Vector{}, load(row + c)));
         down.forward<ADD>(now.hidden, memory.stream);
-        memory.blocks[layer].save(now);
+        memory.layers[layer].block.save(now);
     }
 
     // Turns `d_stream` from the gradient of the block's output into that of its input.
     void backward(const Memory& memory, View d_stream, TrunkWeights& d_trunk) {
         BlockWeights& d_weights = d_trunk.blocks[layer];
-        memory.blocks[layer].restore(now);
+        memory.layers[layer].block.restore(now);
         down.backward<SET>(now.hidden, d_stream, d_weights.down, d_hidden);
         for (int square = 0; square < SQUARES; square++)
             for (int c = 0; c < FEED_FORWARD; c += LANES)
@@ -154,7 +163,7 @@ struct Block {
         Norm<WIDTH> norm(now.input, weights.mixing_norm);
         say.backward<SET>(norm.output, said, d_weights.say, d_normed);
         if (int index = layer / ATTENTION_EVERY; attention)
-            attention->backward(norm.output, d_stream, memory.attention[index], d_trunk.attention[index], d_normed);
+            attention->backward(norm.output, d_stream, memory.layers[layer].attention, d_trunk.attention[index], d_normed);
         norm.backward(d_normed, d_weights.mixing_norm, d_stream);
     }
 };
@@ -243,12 +252,26 @@ void trunk_backward(int count, TrunkWeights& weights, Planes* planes, Memory* me
     }
     for (int layer = LAYERS - 1; layer >= 0; layer--) {
         Block block(weights, layer);
-        for (int i = 0; i < count; i++) block.backward(memory[i], d_squares[i], d_weights);
+        for (int i = 0; i < count; i++) {
+            if (i + 1 < count) block.prefetch(memory[i + 1]);
+            block.backward(memory[i], d_squares[i], d_weights);
+        }
     }
     for (int i = 0; i < count; i++) {
         ColumnPairs<SQUARES, padded(PLANES)> inputs(FloatPlanes(planes[i]).values);
         transposed_product<ADD>(ColumnPairs<SQUARES, WIDTH>(d_squares[i]), inputs, d_weights.planes);
     }
+}
+
+// Returns whether the shape is one of the blocks' matrices. Any other is left as it is.
+int orthogonalise_all(int count, int rows, int columns, float* matrices, int steps, float linear, float cubic,
+                      float quintic) {
+    NewtonSchulz rule{steps, linear, cubic, quintic};
+    return orthogonalise_if<RELATION_WIDTH, WIDTH>(rows, columns, count, matrices, rule) ||
+           orthogonalise_if<WIDTH, RELATIONS * RELATION_WIDTH>(rows, columns, count, matrices, rule) ||
+           orthogonalise_if<FEED_FORWARD, WIDTH>(rows, columns, count, matrices, rule) ||
+           orthogonalise_if<WIDTH, FEED_FORWARD>(rows, columns, count, matrices, rule) ||
+           orthogonalise_if<WIDTH, WIDTH>(rows, columns, count, matrices, rule);
 }
 
 // Each position has `listed` move codes, and as many logits.
