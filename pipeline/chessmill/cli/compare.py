@@ -16,17 +16,19 @@ def compare(
     names: Annotated[
         list[str] | None,
         typer.Argument(
-            metavar="[RUN]...", help="Experiments, globs of them, Git revisions or workspace. Default: all."
+            metavar="[RUN]...",
+            help="Experiments, globs of them, Git revisions, workspace, or outside players that `chessmill evaluate`"
+            " has scored. Default: all.",
         ),
     ] = None,
     metric: Annotated[
         str | None,
         typer.Option(
-            help="Rank by puzzle_accuracy, best_move_accuracy, played_move_accuracy, win_probability_lost, vs_random"
-            " or test_loss."
+            help="Rank by ladder_rating, puzzle_accuracy, best_move_accuracy, played_move_accuracy,"
+            " win_probability_lost, vs_random, legal_move_rate or test_loss."
         ),
     ] = None,
-    baseline: Annotated[str | None, typer.Option(metavar="RUN", help="Judge against this run, not the best.")] = None,
+    baseline: Annotated[str | None, typer.Option(metavar="RUN", help="Judge against this run or outside player, not the best.")] = None,
     as_json: AsJson = False,
     as_csv: Annotated[bool, typer.Option("--csv", help="Print CSV.")] = False,
     as_markdown: Annotated[bool, typer.Option("--markdown", help="Print a Markdown table.")] = False,
@@ -34,14 +36,21 @@ def compare(
     html: Annotated[
         Path | None, typer.Option(metavar="FILE", dir_okay=False, help="Also write a self-contained page.")
     ] = None,
+    evaluation: Annotated[
+        str | None,
+        typer.Option(
+            metavar="SET",
+            help="Show the scores of `chessmill evaluate` on this test set, or `none` for the runs' own."
+            " Default: the newest set that has all the runs.",
+        ),
+    ] = None,
 ) -> None:
     """Compare runs by the settings that differ, with seeds grouped and noise allowed for."""
     from chessmill.experiments.compare import formats
-    from chessmill.experiments.compare.comparison import compare_runs
+    from chessmill.experiments.compare.selection import compare_named
     from chessmill.project.folder import Project
     from chessmill.runtime.pages import as_text
     from chessmill.storage.files import write_text
-    from chessmill.tracking.runs import find_run, find_runs
 
     asked = {
         formats.to_json: as_json,
@@ -56,11 +65,10 @@ def compare(
         f"--html is {html}; give it a file name that ends in .html, such as runs.html",
     )
     project = Project.find()
-    runs, left_out = find_runs(project, names or [])
-    comparison = compare_runs(runs, metric, find_run(project, baseline) if baseline else None, left_out)
+    comparison = compare_named(project, names or [], metric, baseline, evaluation)
     width = shutil.get_terminal_size().columns if sys.stdout.isatty() else None
     print(writers[0](comparison) if writers else formats.to_terminal(comparison, width), end="", flush=True)
-    if as_csv or as_latex:  # neither shows its reader a warning
+    if as_csv or as_latex:  # these two formats have no visible place for warnings
         for warning in comparison.warnings:
             say(as_text(warning))
     if html is not None:

@@ -1,25 +1,28 @@
-"""Ranking groups of runs, and saying which differences mean something."""
+"""Ranking groups of runs by one metric, and judging which differences are larger than noise."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from chessmill.errors import require, require_choice
+from chessmill.experiments.compare.evaluations import OutsidePlayer
 from chessmill.experiments.compare.groups import Group, group_runs
 from chessmill.experiments.compare.metrics import METRICS, Metric
 from chessmill.experiments.compare.statistics import noise
 from chessmill.tracking.runs import Run
 
+_NAMES_SHOWN = 4
+
 
 @dataclass(frozen=True)
 class Verdict:
-    """How a group's score stands to its reference: the baseline, or else the best on the same test data."""
+    """How a group's score compares with its reference: the baseline, or else the best group on the same test data."""
 
     outcome: str  # best, baseline, better, worse, within noise, noise unknown, other test data or not scored
     reference: str | None = None  # the name of the reference's first run
     difference: float | None = None
     noise: float | None = None  # the largest difference that noise explains
     one_seed: bool = False  # whether a side has one seed, so that the noise between its seeds is unknown
-    paired: bool = False  # whether the two were set against each other item by item
+    paired: bool = False  # whether the two were compared item by item
 
 
 @dataclass(frozen=True)
@@ -30,60 +33,66 @@ class Row:
 
 @dataclass(frozen=True)
 class Comparison:
-    rows: list[Row]  # by test data, then best first
-    keys: list[str]  # what differs between the rows
-    metric: Metric | None  # that ranks them; None if no run has a score
-    metrics: list[Metric]  # that any row has
-    tests: dict[str, dict[str, str]]  # for each metric that was not measured alike in all rows, a letter for each way
+    """The result that every output format presents."""
+
+    rows: list[Row]  # sorted by test data, and then best first
+    keys: list[str]  # the settings that differ between the rows
+    metric: Metric | None  # the metric that ranks the rows; None if no run has a score
+    metrics: list[Metric]  # all metrics that some row has
+    tests: dict[str, dict[str, str]]  # for each metric whose test data differs between rows, a letter per test data
     warnings: list[str]
+    test_set: str | None = None  # the test set of `chessmill evaluate` that the scores come from, if any
+    evaluation: str | None = None  # that test set in words
 
     @property
     def runs(self) -> list[Run]:
-        return [run for row in self.rows for run in (*row.group.runs, *row.group.repeats)]
+        """The recorded runs, without the outside players."""
+        groups = [row.group for row in self.rows if not row.group.is_outside]
+        return [run for group in groups for run in (*group.runs, *group.repeats)]
 
     def letter(self, group: Group, metric: Metric) -> str | None:
         return self.tests.get(metric.name, {}).get(group.test(metric) or "")
 
 
 def _choose_metric(groups: Sequence[Group], metrics: Sequence[Metric], name: str | None) -> Metric | None:
-    """The named one. Else the first that all have, an accuracy on the same data if there is one."""
+    """The named metric. By default, a rating or accuracy that all groups measured alike, or else any that they have."""
     if name is not None:
         require_choice("--metric", name, tuple(metric.name for metric in METRICS))
         require(name in [metric.name for metric in metrics], f"none of these runs has {name}; choose another --metric")
         return next(metric for metric in metrics if metric.name == name)
     common = [metric for metric in metrics if all(group.test(metric) for group in groups)]
-    alike = [m for m in common if m.name.endswith("accuracy") and len({group.test(m) for group in groups}) == 1]
+    preferred = [metric for metric in common if metric.is_rating or metric.name.endswith("accuracy")]
+    alike = [metric for metric in preferred if len({group.test(metric) for group in groups}) == 1]
     return next(iter([*alike, *common, *metrics]), None)
 
 
 def _judge(group: Group, reference: Group, metric: Metric, comparisons: int) -> Verdict:
     own, other = group.estimate(metric), reference.estimate(metric)
     assert own is not None and other is not None
-    difference, limit = own.mean - other.mean, noise(own, other, comparisons)
+    difference = own.mean - other.mean
+    limit = noise(own, other, comparisons)
     if limit is None:
         outcome = "noise unknown"
     elif abs(difference) <= limit:
         outcome = "within noise"
     else:
-        outcome = "better" if (difference > 0) == metric.is_share else "worse"
-    one_seed, paired = (
-        1 in (len(own.values), len(other.values)),
-        own.outcomes is not None and other.outcomes is not None,
-    )
+        outcome = "better" if (difference > 0) == metric.higher_is_better else "worse"
+    one_seed = 1 in (len(group.seeds), len(reference.seeds))  # an outside player has no seeds to vary
+    paired = own.outcomes is not None and other.outcomes is not None
     return Verdict(outcome, reference.runs[0].name, difference, limit, one_seed, paired)
 
 
 def _rank(groups: Sequence[Group], metric: Metric, baseline: Group | None) -> Iterator[Row]:
     def badness(group: Group) -> float:
         estimate = group.estimate(metric)
-        return (-estimate.mean if metric.is_share else estimate.mean) if estimate else 0
+        return (-estimate.mean if metric.higher_is_better else estimate.mean) if estimate else 0
 
     by_test: dict[str | None, list[Group]] = {}
     for group in sorted(groups, key=badness):
         by_test.setdefault(group.test(metric), []).append(group)
     for test, peers in sorted(by_test.items(), key=lambda item: (item[0] is None, -len(item[1]))):
         reference = baseline or peers[0]
-        # The best is known only after looking, so every pair was a candidate.
+        # The best group is chosen by its score, so every pair counts as a comparison.
         comparisons = len(peers) - 1 if baseline else len(peers) * (len(peers) - 1) // 2
         for group in peers:
             if test is None:
@@ -109,28 +118,38 @@ def _varying(runs: Sequence[Run], kind: str) -> list[str]:
     return sorted({name for name, value in pairs if first.setdefault(name, value) != value})
 
 
-def _few(names: Sequence[str]) -> str:
-    return ", ".join(names[:4]) + (f" and {len(names) - 4} more" if names[4:] else "")
+def name_a_few(names: Sequence[str]) -> str:
+    """The first few names, and how many more there are."""
+    more = len(names) - _NAMES_SHOWN
+    return ", ".join(names[:_NAMES_SHOWN]) + (f" and {more} more" if more > 0 else "")
 
 
 def _warnings(groups: Sequence[Group], tests: Mapping[str, object], left_out: Mapping[str, str]) -> Iterator[str]:
     letters = "only scores with the same letter compare"
     if tests.keys() & {"best_move_accuracy", "played_move_accuracy"}:
-        yield f"The runs were scored on different test data: {letters}. Set evaluate.dataset to score all on one."
+        yield f"The runs were scored on different test data: {letters}. `chessmill evaluate` scores all on one set."
     elif "test_loss" in tests:
         yield f"The runs' losses are defined differently, or on different test data: {letters}."
     if "puzzle_accuracy" in tests:
         yield f"The runs were scored on different puzzles: {letters}."
+    if "ladder_rating" in tests:
+        yield f"The runs were rated against different opponents: {letters}."
     runs = [run for group in groups for run in group.runs]
     for kind, title in (("inputs", "content"), ("code", "code"), ("libraries", "versions")):
         if names := _varying(runs, kind):
-            yield f"The runs had different {title} in {_few(names)}."
+            yield f"The runs had different {title} in {name_a_few(names)}."
     if _varying(runs, "engine"):
         yield "The runs used different engines."
     if repeats := [run.name for group in groups for run in group.repeats]:
-        yield f"Not counted, for repeating another run's settings and seed: {_few(repeats)}."
+        yield f"Not counted, for repeating another run's settings and seed: {name_a_few(repeats)}."
     for name, reason in left_out.items():
         yield f"The run {name} is left out: {reason}."
+
+
+def _is_same(first: Run, second: Run) -> bool:
+    if isinstance(first, OutsidePlayer) or isinstance(second, OutsidePlayer):
+        return first == second
+    return first.commit == second.commit
 
 
 def compare_runs(
@@ -139,14 +158,25 @@ def compare_runs(
     baseline: Run | None = None,
     left_out: Mapping[str, str] | None = None,
 ) -> Comparison:
-    """Group and rank runs. Each group is judged against the baseline's, or else against the best."""
-    if baseline is not None and all(run.commit != baseline.commit for run in runs):
+    """Group runs by their settings, rank the groups, and judge each against a reference.
+
+    Args:
+        runs: The runs and outside players to compare.
+        metric: The name of the metric to rank by. By default, the first in `METRICS` that suits all the runs.
+        baseline: The run whose group is the reference. By default, the best group is.
+        left_out: The names of runs that could not be read, each with the reason, to mention in the warnings.
+
+    Raises:
+        ConfigError: The metric is unknown, no run has it, or the baseline lacks it.
+    """
+    if baseline is not None and not any(_is_same(run, baseline) for run in runs):
         runs = [*runs, baseline]
     groups, keys = group_runs(runs)
     metrics = [one for one in METRICS if any(group.test(one) for group in groups)]
-    ranking, reference = _choose_metric(groups, metrics, metric), None
+    ranking = _choose_metric(groups, metrics, metric)
+    reference = None
     if baseline is not None:
-        reference = next(g for g in groups if baseline.commit in [run.commit for run in (*g.runs, *g.repeats)])
+        reference = next(g for g in groups if any(_is_same(run, baseline) for run in (*g.runs, *g.repeats)))
         if ranking is not None:
             require(reference.test(ranking), f"the baseline {baseline.name} has no {ranking.name}; set --metric")
     rows = list(_rank(groups, ranking, reference)) if ranking else [Row(g, Verdict("not scored")) for g in groups]

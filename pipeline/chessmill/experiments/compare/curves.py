@@ -1,4 +1,4 @@
-"""Learning curves, read from DVCLive's logs and laid out as charts."""
+"""The comparison page's learning curves: reading DVCLive's logs from Git, and scaling them to charts."""
 
 import json
 import math
@@ -22,17 +22,17 @@ _MOST_POINTS = 150  # a curve is averaged down to this many, to keep the page sm
 @dataclass(frozen=True)
 class Line:
     run: str
-    row: int
-    points: list[tuple[float, float]]  # from 0 to 1, like the ticks
+    row: int  # the run's row in the table, which decides the colour
+    points: list[tuple[float, float]]  # as shares of the two axes, from 0 to 1
 
 
 @dataclass(frozen=True)
 class Chart:
     x_title: str
-    x_ticks: dict[float, str]
+    x_ticks: dict[float, str]  # labels by their place on the axis, from 0 to 1
     y_ticks: dict[float, str]
     lines: list[Line]
-    diagonal: bool = False  # whether to mark where the two axes agree
+    diagonal: bool = False  # whether to draw the line y = x
 
 
 def _values(table: bytes | None) -> Iterator[tuple[int, float]]:
@@ -44,7 +44,7 @@ def _values(table: bytes | None) -> Iterator[tuple[int, float]]:
 
 
 def read_logs(project: Project, runs: Sequence[Run]) -> list[Log]:
-    """What each run logged in training; nothing, if `data/live` was not recorded."""
+    """What each run logged during training. A log is empty if the run was recorded without `data/live`."""
     names: list[list[str]] = []
     for summary in read_files(project, [(run.commit, "data/live/metrics.json") for run in runs]):
         names.append([])
@@ -93,7 +93,10 @@ def _chart(name: str, axis: str, logs: Sequence[tuple[str, int, Log]]) -> Chart 
 
 
 def charts(logs: Sequence[tuple[str, int, Log]]) -> dict[str, list[Chart]]:
-    """Each measure by samples and by time, from (run, table row, log). Validation's come first, unless it ran once."""
+    """Two charts for each logged measure, against samples and against time, from (run name, table row, log) triples.
+
+    Validation measures come first, and measures that were logged only once come last.
+    """
     names = {name: None for *_, log in logs for name in log if name not in _AXES}
     lone = {name for name in names if all(len(log.get(name, {})) <= 1 for *_, log in logs)}
     ordered = sorted(names, key=lambda name: (name in lone, not name.startswith("validation/"), "/" not in name))

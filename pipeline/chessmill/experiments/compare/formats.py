@@ -1,8 +1,12 @@
-"""A comparison for the terminal, and as JSON, CSV, Markdown and LaTeX. Users' text stays text in each."""
+"""Writing a comparison for the terminal, or as JSON, CSV, Markdown or LaTeX.
+
+Run names and settings come from users, so each format escapes whatever it would otherwise treat as markup or code.
+"""
 
 import csv
 import io
 import json
+import math
 import re
 from collections.abc import Sequence
 from dataclasses import asdict
@@ -11,6 +15,7 @@ from typing import Any
 from rich.cells import cell_len
 
 from chessmill.experiments.compare.comparison import Comparison, Row
+from chessmill.experiments.compare.evaluations import OutsidePlayer
 from chessmill.experiments.compare.metrics import Metric
 from chessmill.experiments.compare.table import Column, columns, legend, training_mean
 from chessmill.runtime.pages import as_text
@@ -54,7 +59,7 @@ def _aligned(table: Sequence[Column]) -> list[str]:
 
 
 def to_terminal(comparison: Comparison, width: int | None = None) -> str:
-    """Columns that do not fit in `width` go on in another table, so that no cell is cut."""
+    """An aligned table. Columns that do not fit in `width` continue in another table below it."""
     names, *others = columns(comparison)
     tables = [[names]]
     for column in others:
@@ -92,13 +97,13 @@ def to_latex(comparison: Comparison) -> str:
 def _score(row: Row, metric: Metric) -> dict[str, Any]:
     if (estimate := row.group.estimate(metric)) is None:
         return {}
-    low, high = estimate.interval() or (None, None)
+    low, high = (end if math.isfinite(end) else None for end in estimate.interval() or (math.nan, math.nan))
     fields = (estimate.mean, low, high, estimate.basis, row.group.test(metric))
     return {**dict(zip(_SCORE_FIELDS, fields, strict=True)), "values": list(estimate.values), "items": estimate.items}
 
 
 def to_csv(comparison: Comparison) -> str:
-    """Unrounded numbers, a column for each. Text that a spreadsheet would run as a formula gets a leading `'`."""
+    """One line per group, with unrounded numbers. Text that a spreadsheet would run as a formula gets a leading `'`."""
 
     def cell(value: Any) -> Any:
         if type(value) in (int, float):
@@ -107,7 +112,8 @@ def to_csv(comparison: Comparison) -> str:
 
     records = []
     for row in comparison.rows:
-        group, verdict = row.group, asdict(row.verdict)
+        group = row.group
+        verdict = asdict(row.verdict)
         results = {
             **{f"{m.name}.{field}": _score(row, m).get(field) for m in comparison.metrics for field in _SCORE_FIELDS},
             "verdict.metric": comparison.metric and comparison.metric.name,
@@ -118,7 +124,7 @@ def to_csv(comparison: Comparison) -> str:
             {
                 "runs": " ".join(run.name for run in group.runs),
                 **{key: group.differences.get(key, "") for key in comparison.keys},
-                "seeds": len(group.runs),
+                "seeds": len(group.seeds),
                 **{key: "" if value is None else value for key, value in results.items()},
             }
         )
@@ -137,6 +143,7 @@ def _provenance(run: Run) -> dict[str, Any]:
 
 
 def to_json(comparison: Comparison) -> str:
+    """Each group's scores and verdict, and each run's settings, reports and hashes."""
     groups = [
         {
             "runs": [run.name for run in row.group.runs],
@@ -154,5 +161,11 @@ def to_json(comparison: Comparison) -> str:
         "groups": groups,
         "warnings": comparison.warnings,
         "runs": [_provenance(run) for run in comparison.runs],
+        "test_set": comparison.test_set,
+        "outside_players": [
+            {"name": run.name, "player": run.player, "date": run.date, "report": run.reports["evaluate"]}
+            for row in comparison.rows
+            if isinstance(run := row.group.runs[0], OutsidePlayer)
+        ],
     }
     return json.dumps(document, indent=2) + "\n"

@@ -1,4 +1,7 @@
-"""Grouping runs that differ only in their seed, and finding what tells the groups apart."""
+"""Grouping the runs that differ only in their training seed, and finding the settings that tell the groups apart.
+
+Each group becomes one row of the comparison.
+"""
 
 import json
 from collections.abc import Sequence
@@ -7,13 +10,14 @@ from typing import Any
 
 import numpy as np
 
+from chessmill.experiments.compare.evaluations import OutsidePlayer
 from chessmill.experiments.compare.metrics import METRICS, Metric
 from chessmill.experiments.compare.statistics import Estimate
 from chessmill.project.params import flatten
 from chessmill.storage.files import digest_of
 from chessmill.tracking.runs import Run
 
-# Only this seed makes independent repeats: the others change the data, or only the evaluation.
+# Only this seed gives independent repeats of one experiment. The other seeds change the data or the evaluation.
 _SEED = "train.seed"
 _CHOOSERS = ("name", "_target_")  # the keys that decide which other keys a section has
 _ADDED = {"train.compile": None}  # the defaults of settings that an earlier release's runs lack
@@ -35,15 +39,19 @@ def _origin(run: Run) -> dict[str, str]:
 
 @dataclass
 class Group:
-    """Runs with the same settings, inputs, code and versions, one for each seed."""
+    """Runs with the same settings, inputs, code and versions, one per seed; or else one outside player."""
 
     runs: list[Run] = field(default_factory=list)
-    repeats: list[Run] = field(default_factory=list)  # later runs of the same seeds, which are no new evidence
-    differences: dict[str, Any] = field(default_factory=dict)  # from other groups; a key that it lacks is absent
+    repeats: list[Run] = field(default_factory=list)  # later runs of the same seeds, which do not count
+    differences: dict[str, Any] = field(default_factory=dict)  # its values of the settings that differ between groups
+
+    @property
+    def is_outside(self) -> bool:
+        return isinstance(self.runs[0], OutsidePlayer)
 
     @property
     def seeds(self) -> list[int]:
-        return [run.params["train"]["seed"] for run in self.runs]
+        return [run.params["train"]["seed"] for run in self.runs if not isinstance(run, OutsidePlayer)]
 
     @property
     def name(self) -> str:
@@ -55,16 +63,20 @@ class Group:
             return None
         recorded = [found for run in self.runs if (found := metric.outcomes(run)) is not None]
         outcomes = np.mean(recorded, 0) if len(recorded) == len(scores) else None
-        return Estimate([score.value for score in scores], scores[0].items, outcomes)
+        margins = None
+        if each := [score.margins for score in scores if score.margins]:  # each seed played games of its own
+            below, above = np.linalg.norm(each, axis=0) / len(each)
+            margins = float(below), float(above)
+        return Estimate([score.value for score in scores], scores[0].items, outcomes, margins)
 
     def test(self, metric: Metric) -> str | None:
-        """What the metric was measured on."""
+        """The key of the data that the metric was measured on, or None if the group lacks the metric."""
         score = metric.read(self.runs[0])
         return score.test if score else None
 
 
 def _differing(settings: Sequence[dict[str, Any]]) -> list[str]:
-    """The keys whose values differ, less those that merely come and go with the choice of a source or a model."""
+    """The keys whose values differ. A key does not count just because only one source or architecture has it."""
 
     def values(key: str) -> set[str]:
         return {json.dumps(one[key], sort_keys=True) for one in settings if key in one}
@@ -79,12 +91,13 @@ def _differing(settings: Sequence[dict[str, Any]]) -> list[str]:
 
 
 def group_runs(runs: Sequence[Run]) -> tuple[list[Group], list[str]]:
-    """The groups, and the keys of their `differences`.
+    """Return the groups, and the keys of their `differences`.
 
-    Those are settings, and `inputs`, `code` or `versions` where the settings do not tell two groups apart.
+    The keys are settings, plus `inputs`, `code` or `versions` where no setting tells two groups apart.
     """
+    outside = [Group([run]) for run in runs if isinstance(run, OutsidePlayer)]
     found: dict[str, Group] = {}
-    for run in runs:
+    for run in (run for run in runs if not isinstance(run, OutsidePlayer)):
         tests = [score and score.test for score in (metric.read(run) for metric in METRICS)]
         group = found.setdefault(digest_of([_settings(run), _origin(run), tests]), Group())
         (group.repeats if run.params["train"]["seed"] in group.seeds else group.runs).append(run)
@@ -94,10 +107,10 @@ def group_runs(runs: Sequence[Run]) -> tuple[list[Group], list[str]]:
     settings = [_settings(group.runs[0]) for group in groups]
     origins = [_origin(group.runs[0]) for group in groups]
     keys = _differing(settings)
-    for name in origins[0]:
+    for name in origins[0] if origins else ():
         pairs = {(digest_of(one), origin[name]) for one, origin in zip(settings, origins, strict=True)}
         if len(pairs) > len(dict(pairs)):
             keys.append(name)
     for group, one, origin in zip(groups, settings, origins, strict=True):
         group.differences = {key: (one | origin)[key] for key in keys if key in one or key in origin}
-    return groups, keys
+    return groups + outside, keys

@@ -1,5 +1,9 @@
-"""The scores that runs are compared on, and what each was measured on."""
+"""The metrics that runs are compared on, and how each is read from a run's `evaluate` report.
 
+Each score comes with a key for the data that it was measured on, so that only comparable scores are ranked together.
+"""
+
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
@@ -8,7 +12,7 @@ from chessmill.evaluation.outcomes import unpack_outcomes
 from chessmill.storage.files import digest_of
 from chessmill.tracking.runs import Run
 
-# The model settings that are known to leave the meaning of the loss alone.
+# Model settings that do not change what the loss means. Losses are comparable if only these differ.
 _SHAPE = (
     "size",
     "layers",
@@ -21,22 +25,40 @@ _SHAPE = (
     "attention_every",
     "sight",
     "mirror",
+    "blocks",
+    "filters",
+    "se_channels",
+    "activation",
+    "policy_head",
+    "policy_channels",
+    "value_channels",
+    "value_hidden",
 )
 
 
 @dataclass(frozen=True)
 class Score:
+    """One run's value of one metric."""
+
     value: float
-    items: int | None  # how many positions, puzzles or games it is a share of; None for a loss
-    test: str  # two scores compare only if this is equal
+    items: int | None  # the number of positions, puzzles or games, if the value is a share of them
+    test: str  # identifies the test data; two scores are comparable only if this is equal
+    margins: tuple[float, float] | None = None  # how far a rating's 95% interval reaches below and above it
 
 
 @dataclass(frozen=True)
 class Metric:
+    """A column of scores. One that is neither a share nor a rating is a loss, for which lower is better."""
+
     name: str
     title: str
-    read: Callable[[Run], Score | None]
-    is_share: bool = True  # from 0 to 1, and more is better; else a loss
+    read: Callable[[Run], Score | None]  # gives None for a run that lacks the metric
+    is_share: bool = True  # from 0 to 1
+    is_rating: bool = False  # in Elo
+
+    @property
+    def higher_is_better(self) -> bool:
+        return self.is_share or self.is_rating
 
     def outcomes(self, run: Run) -> Array | None:
         """The run's outcome on each test item, if it recorded them."""
@@ -44,7 +66,16 @@ class Metric:
         return next((unpack_outcomes(one["items"]) for one in listed if one["metric"] == self.name), None)
 
     def format(self, value: float, signed: bool = False) -> str:
-        return format(value, "+" * signed + (".3f" if self.name.endswith("loss") else ".1%"))
+        style = ".0f" if self.is_rating else ".3f" if self.name.endswith("loss") else ".1%"
+        return format(value, "+" * signed + style)
+
+
+def _ladder_rating(run: Run) -> Score | None:
+    if not (rating := run.reports["evaluate"].get("ladder_rating")):
+        return None
+    # After only wins or only losses, the interval has no end on that side.
+    below, above = (math.inf if rating[end] is None else abs(rating[end] - rating["elo"]) for end in ("low", "high"))
+    return Score(rating["elo"], None, rating["scale"], (below, above))
 
 
 def _puzzles(run: Run) -> Score | None:
@@ -58,7 +89,7 @@ def _puzzles(run: Run) -> Score | None:
 def _held_out(name: str, is_share: bool = True) -> Callable[[Run], Score | None]:
     def read(run: Run) -> Score | None:
         report = run.reports["evaluate"]
-        test = report["test"]
+        test = report.get("test", {})
         return (
             Score(test[name], test.get(f"{name}_rows", test["rows"]) if is_share else None, report["test_hash"])
             if name in test
@@ -82,15 +113,16 @@ def _vs_random(run: Run) -> Score | None:
 
 def _loss(run: Run) -> Score | None:
     report = run.reports["evaluate"]
-    if "loss" not in report["test"]:
+    if "loss" not in report.get("test", {}) or "model" not in run.params:
         return None
     definition = {key: value for key, value in run.params["model"].items() if key not in _SHAPE}
     definition["published"] = run.params["model"].get("size") == "published"  # that preset may have the paper's loss
     return Score(report["test"]["loss"], None, digest_of([report["test_hash"], definition, run.params["encoding"]]))
 
 
-# In order of preference for ranking.
+# Without `--metric`, the first of these that suits all the runs ranks them.
 METRICS = (
+    Metric("ladder_rating", "Rating", _ladder_rating, is_share=False, is_rating=True),
     Metric("puzzle_accuracy", "Puzzles", _puzzles),
     Metric("best_move_accuracy", "Best move", _held_out("best_move_accuracy")),
     Metric("played_move_accuracy", "Played move", _held_out("played_move_accuracy")),

@@ -1,7 +1,8 @@
-"""A comparison as one HTML page that needs no network."""
+"""A comparison as one self-contained HTML page. This module gathers the data, and `templates/` lays it out."""
 
 import base64
 import hashlib
+import math
 from dataclasses import dataclass
 from importlib.resources import files
 from typing import Any
@@ -21,16 +22,20 @@ _FUNNEL = ("ingest", "filter", "sample", "annotate", "shard", "tokenize")
 
 @dataclass(frozen=True)
 class _Funnel:
-    rows: list[int]  # of the table
+    """How many games and positions each data stage kept."""
+
+    rows: list[int]  # the table rows whose runs used this data
     unit: str  # what was read: games or positions
     stages: dict[str, dict[str, Any]]
-    caps: list[str]
+    caps: list[str]  # notes about limits that cut the data short
 
 
 def _funnels(comparison: Comparison) -> list[_Funnel]:
-    """One for each distinct path of the data."""
+    """One funnel for each distinct dataset."""
     found: dict[str, _Funnel] = {}
     for index, row in enumerate(comparison.rows):
+        if row.group.is_outside:
+            continue
         run = row.group.runs[0]
         stages = {
             stage: {key: value for key, value in run.reports[stage].items() if "rows" in key or key == "dropped"}
@@ -44,13 +49,14 @@ def _funnels(comparison: Comparison) -> list[_Funnel]:
 
 
 def _whiskers(comparison: Comparison) -> list[dict[str, Any] | None]:
-    """Each row's mean, interval and seeds for the ranking metric, in percent of an axis that all share."""
+    """Each row's mean, interval and seeds for the ranking metric, as percentages along one shared axis."""
     estimates = [comparison.metric and row.group.estimate(comparison.metric) for row in comparison.rows]
     ends = [value for one in estimates if one for value in (*one.values, *(one.interval() or ()))]
+    ends = [value for value in ends if math.isfinite(value)]  # an open-ended interval is drawn to the axis's end
     ticks = round_ticks(min(ends, default=0), max(ends, default=1))
 
     def place(*values: float) -> list[float]:
-        return [round(100 * (value - ticks[0]) / (ticks[-1] - ticks[0]), 1) for value in values]
+        return [round(100 * min(max((value - ticks[0]) / (ticks[-1] - ticks[0]), 0), 1), 1) for value in values]
 
     return [
         {"mean": place(one.mean)[0], "ends": place(*(one.interval() or ())), "seeds": place(*one.values)}
@@ -61,7 +67,7 @@ def _whiskers(comparison: Comparison) -> list[dict[str, Any] | None]:
 
 
 def _provenance(run: Run) -> dict[str, dict[str, Any]]:
-    train, evaluate = run.reports["train"], run.reports["evaluate"]
+    train = run.reports["train"]
     recorded = {"commit": run.commit or "not committed", "on top of": run.parent, "date": run.date}
     return {
         "Recorded": {key: value for key, value in recorded.items() if value},
@@ -74,19 +80,23 @@ def _provenance(run: Run) -> dict[str, dict[str, Any]]:
         "Inputs": run.merged("inputs"),
         "Data hashes": {
             **{f"data/{OUTPUTS[stage]}": value for stage, value in run.hashes.items()},
-            "test set": evaluate["test_hash"],
+            "test set": run.reports["evaluate"]["test_hash"],
         },
     }
 
 
 def to_html(project: Project, comparison: Comparison) -> str:
-    """The table, curves, strength, data funnels and provenance. Only its own script may run, and nothing may load."""
+    """The page, with the table, learning curves, details of strength, data funnels and each run's provenance.
+
+    Its content security policy lets only its own script run, and lets nothing load from the network.
+    """
     folder = files(__package__) / "templates"
     script, style = ((folder / name).read_text("utf-8") for name in ("page.js", "page.css"))
     templates = page_templates(__package__)
-    counted = [(index, run) for index, row in enumerate(comparison.rows) for run in row.group.runs]
+    groups = [row.group for row in comparison.rows]
+    counted = [(index, run) for index, group in enumerate(groups) if not group.is_outside for run in group.runs]
     logs = read_logs(project, [run for _, run in counted])
-    table, groups = columns(comparison), [row.group for row in comparison.rows]
+    table = columns(comparison)
     settings = [column for column in table if column.kind == "setting"]
     labels = [
         ", ".join(f"{one.title}={one.cells[index]}" for one in settings if one.cells[index].order is not None)

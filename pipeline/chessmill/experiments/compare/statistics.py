@@ -1,4 +1,7 @@
-"""Intervals for a score, and whether two scores differ by more than noise."""
+"""Confidence intervals for a score, and tests of whether two scores differ by more than noise.
+
+There are two sources of noise: the training seed, and the sampling error of a finite test set.
+"""
 
 import math
 import statistics
@@ -14,11 +17,12 @@ from chessmill.evaluation.intervals import ALPHA, wilson
 
 @dataclass(frozen=True)
 class Estimate:
-    """One score from each of several seeds, all on the same test items."""
+    """A metric's value for each of a group's seeds, all measured on the same test items."""
 
     values: Sequence[float]
-    items: int | None = None  # how many positions, puzzles or games each is a share of; None for a loss
-    outcomes: Array | None = None  # of each test item, averaged over the seeds, if the runs recorded them
+    items: int | None = None  # the number of positions, puzzles or games, if the values are shares of them
+    outcomes: Array | None = None  # each test item's outcome, averaged over the seeds, if the runs recorded them
+    margins: tuple[float, float] | None = None  # how far a rating's 95% interval reaches below and above; may be inf
 
     @property
     def mean(self) -> float:
@@ -26,22 +30,30 @@ class Estimate:
 
     @property
     def basis(self) -> str | None:
-        """The noise that can be measured. Seeds that all tie, as few items make them, show no spread to go by."""
+        """Which noise the interval measures: `seeds`, or `sampling` if there is one seed or all seeds tie."""
         if len(set(self.values)) > 1:
             return "seeds"
-        return "sampling" if self.items or self.outcomes is not None else None
+        return "sampling" if self.items or self.margins or self.outcomes is not None else None
 
     @property
     def variance_of_mean(self) -> float:
         return statistics.variance(self.values) / len(self.values)
 
     def interval(self, alpha: float = ALPHA) -> tuple[float, float] | None:
-        """Student's t over the seeds, or else over the items: Wilson's score interval, if they are right or wrong."""
+        """The interval of the mean, or None if no noise can be measured.
+
+        It is Student's t interval over the seeds if they differ. Otherwise it is Wilson's score interval for a share,
+        a rating's own interval, or Student's t interval over the test items.
+        """
         if self.basis == "seeds":
             reach = _t(len(self.values) - 1, alpha) * math.sqrt(self.variance_of_mean)
             low, high = self.mean - reach, self.mean + reach
         elif self.items:
             low, high = wilson(self.mean, self.items, alpha)
+        elif self.margins:
+            widening = float(ndtri(1 - alpha / 2) / ndtri(1 - ALPHA / 2))
+            low = self.mean - widening * self.margins[0]
+            high = self.mean + widening * self.margins[1]
         elif self.outcomes is not None and len(self.outcomes) > 1:
             reach = _t(len(self.outcomes) - 1, alpha) * self.outcomes.std(ddof=1) / math.sqrt(len(self.outcomes))
             low, high = self.mean - float(reach), self.mean + float(reach)
@@ -55,10 +67,11 @@ def _t(freedom: float, alpha: float) -> float:
 
 
 def _welch(first: Estimate, second: Estimate, alpha: float) -> float:
+    """The largest difference that the spread of both sides' seeds explains."""
     variance = first.variance_of_mean + second.variance_of_mean
     freedom = variance**2 / sum(one.variance_of_mean**2 / (len(one.values) - 1) for one in (first, second))
     if len(first.values) != len(second.values):
-        # Welch's would be too many whenever the fewer seeds lie close by chance. These are Hsu's, which are safe.
+        # Welch's degrees of freedom are too high when the smaller group's seeds happen to lie close. Hsu's are safe.
         freedom = min(len(first.values), len(second.values)) - 1
     return _t(freedom, alpha) * math.sqrt(variance)
 
@@ -71,9 +84,9 @@ def _paired(first: Estimate, second: Estimate, alpha: float) -> float | None:
 
 
 def noise(first: Estimate, second: Estimate, comparisons: int = 1) -> float | None:
-    """The gap between two means that noise explains, or None if there is nothing to tell it from.
+    """The largest difference between two means that noise explains, or None if the noise cannot be measured.
 
-    Noise alone exceeds it in any of `comparisons` such tests about 5% of the time, or less (Bonferroni).
+    With Bonferroni's correction, the chance that noise alone exceeds it in any of `comparisons` tests is at most 5%.
     """
     alpha = ALPHA / comparisons
     paired = _paired(first, second, alpha)
@@ -81,11 +94,12 @@ def noise(first: Estimate, second: Estimate, comparisons: int = 1) -> float | No
     if first.basis == second.basis == "seeds":
         return max([*gaps, _welch(first, second, alpha)])
     for seeded, other in ((first, second), (second, first)):
-        if seeded.basis == "seeds":  # the other's seeds are taken to spread as these do
+        if seeded.basis == "seeds":  # assume that the other side's seeds would spread as much
             variance = seeded.variance_of_mean * (1 + len(seeded.values) / len(other.values))
             gaps.append(_t(len(seeded.values) - 1, alpha) * math.sqrt(variance))
-    lower, upper = sorted((Estimate([one.mean], one.items) for one in (first, second)), key=lambda one: one.mean)
+    without_seeds = (Estimate([one.mean], one.items, margins=one.margins) for one in (first, second))
+    lower, upper = sorted(without_seeds, key=lambda one: one.mean)
     below, above = lower.interval(alpha), upper.interval(alpha)
-    if paired is None and below and above:  # Newcombe's interval for a difference of shares
+    if paired is None and below and above:  # Newcombe's way to combine two separate intervals
         gaps.append(math.hypot(below[1] - lower.mean, upper.mean - above[0]))
-    return max(gaps, default=None)
+    return max(gaps) if gaps and math.isfinite(max(gaps)) else None

@@ -1,4 +1,7 @@
-"""The comparison page's closer look at each row: puzzles by rating and theme, game phases, calibration, the ladder."""
+"""The "Strength in detail" section of the comparison page.
+
+Its charts and tables break each row's scores down by puzzle rating, puzzle theme, game phase and ladder opponent.
+"""
 
 import statistics
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -10,7 +13,7 @@ from chessmill.experiments.compare.curves import Chart, Line, round_ticks
 from chessmill.experiments.compare.groups import Group
 
 _SHARES = {share / 5: f"{20 * share}%" for share in range(6)}
-_FEWEST = 20  # items; a band or a bin with fewer is left off its chart
+_FEWEST = 20  # a rating band or calibration bin with fewer items is left off its chart
 _PHASE_MEASURES = {
     "best_move_accuracy": "Best move",
     "played_move_accuracy": "Played move",
@@ -25,8 +28,8 @@ _PHASE_MEASURES = {
 class Table:
     title: str
     note: str
-    lines: dict[str, list[str]]  # a cell for each group
-    is_open: bool = False
+    lines: dict[str, list[str]]  # by row label, one cell per group
+    is_open: bool = False  # whether the page shows it unfolded
 
 
 def _band_chart(groups: Sequence[Group]) -> Chart | None:
@@ -67,7 +70,7 @@ _Reader = Callable[[Mapping[str, Any]], Iterator[tuple[str, float | str]]]
 
 
 def _lines(groups: Sequence[Group], read: _Reader) -> dict[str, list[str]]:
-    """Shares are averaged over the seeds. Texts are the first seed's."""
+    """A table's rows. Numbers are averaged over a group's seeds, and text is taken from its first seed."""
     found: dict[str, list[list[Any]]] = {}
     for column, group in enumerate(groups):
         for run in group.runs:
@@ -87,8 +90,10 @@ def _summary(report: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
         yield "Puzzle rating", Rating(**rating).format()
     if overlap := report.get("puzzle_overlap"):
         yield "Puzzles with a position in train", f"{overlap['puzzles_in_train']:,} of {report['puzzles']:,}"
-    for rung in report.get("ladder", []):
-        yield f"Elo against {rung['opponent']}", Rating(rung["elo"], rung["low"], rung["high"]).format(signed=True)
+    if rating := report.get("ladder_rating"):
+        yield "Ladder rating", Rating(rating["elo"], rating["low"], rating["high"]).format(signed=True)
+    for level in report.get("ladder", []):
+        yield f"Elo against {level['opponent']}", Rating(level["elo"], level["low"], level["high"]).format(signed=True)
 
 
 def _phases(report: Mapping[str, Any]) -> Iterator[tuple[str, float]]:
@@ -103,7 +108,7 @@ def _themes(report: Mapping[str, Any]) -> Iterator[tuple[str, float]]:
 
 def strength_tables(groups: Sequence[Group]) -> list[Table]:
     tables = [
-        Table("Ratings", "Of each row's first seed, with 95% intervals.", _lines(groups, _summary), is_open=True),
+        Table("Ratings", "For each row's first seed, with 95% intervals.", _lines(groups, _summary), is_open=True),
         Table("By game phase", "On each row's own test set; the mean over seeds.", _lines(groups, _phases)),
         Table("By puzzle theme", "The mean over seeds; in brackets, how many puzzles.", _lines(groups, _themes)),
     ]
