@@ -8,8 +8,8 @@ model:
   value_weight: 0.2
 train:
   init_from: maia-1900.pb.gz  # download the Maia nearest to the player's rating
-  steps: 300
+  steps: 600
   optimizer: adamw
   lr: 0.0003
   warmup: 0.05
-  validate_every: 100
+  validate_every: 150
