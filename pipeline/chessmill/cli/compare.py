@@ -28,7 +28,9 @@ def compare(
             " win_probability_lost, vs_random, legal_move_rate or test_loss."
         ),
     ] = None,
-    baseline: Annotated[str | None, typer.Option(metavar="RUN", help="Judge against this run or outside player, not the best.")] = None,
+    baseline: Annotated[
+        str | None, typer.Option(metavar="RUN", help="Judge against this run or outside player, not the best.")
+    ] = None,
     as_json: AsJson = False,
     as_csv: Annotated[bool, typer.Option("--csv", help="Print CSV.")] = False,
     as_markdown: Annotated[bool, typer.Option("--markdown", help="Print a Markdown table.")] = False,

@@ -25,7 +25,6 @@ app.command("leela")(export_leela)
 _FORMATS = ("parquet", "csv", "jsonl", "epd")
 _CARD = "README.md"
 _SUGGESTION_ROWS = 4096
-_require_free = require_free
 
 Dataset = Annotated[Path | None, typer.Option("--from", metavar="DIR", help="A project, or a dataset's folder.")]
 Force = Annotated[bool, typer.Option("--force", help="Replace files that have the same names.")]

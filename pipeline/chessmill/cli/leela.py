@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+from chessmill.cli.destinations import require_free
 from chessmill.errors import require
 
 
@@ -16,13 +17,12 @@ def export_leela(
     as_json: Annotated[bool, typer.Option("--json", help="Print the result as JSON.")] = False,
 ) -> None:
     """Write a model that was trained with model=leela as a weights file for lc0."""
-    from chessmill.cli.export import _require_free
     from chessmill.models.leela.writing import write_network
     from chessmill.models.model import Model
     from chessmill.tracking.saved_model import resolve_model
 
     require(out.name.endswith(".pb.gz"), f"--out is {out}; name a file that ends in .pb.gz")
-    _require_free([out], force)
+    require_free([out], force)
     write_network(Model.from_pretrained(resolve_model(model_dir)).network, out)
     size = out.stat().st_size
     print(json.dumps({"file": str(out), "bytes": size}) if as_json else f"Wrote {out} ({size:,} bytes)")

@@ -86,12 +86,12 @@ def test_an_evaluation_replaces_only_the_parts_that_it_measured(project):
 
 def test_a_named_test_set_brings_its_outside_players_and_warnings(project):
     comparison = compare_named(project, evaluation="both")
-    assert verdicts(comparison) == [(MAIA, "best"), ("b", "within noise"), ("a", "worse"), ("c", "not scored")]
+    assert verdicts(comparison) == [(MAIA, "best"), ("b", "within noise"), ("a", "worse")]
     assert comparison.metric.name == "ladder_rating" and comparison.keys == ["train.lr"]
-    assert comparison.warnings[:2] == [
-        "b: it saw 2 puzzles",
-        "Not scored on this test set, and shown with their own scores: c.",
-    ]
+    assert comparison.warnings[0] == "b: it saw 2 puzzles"
+    with_unscored = compare_named(project, ["a", "c"], "ladder_rating", evaluation="both")
+    assert verdicts(with_unscored) == [("a", "best"), ("c", "not scored")]
+    assert with_unscored.warnings[0] == "Not scored on this test set, and shown with their own scores: c."
 
 
 def test_a_leela_file_is_a_baseline_with_paired_differences(project):

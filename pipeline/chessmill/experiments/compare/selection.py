@@ -36,6 +36,10 @@ def _is_outside_player(project: Project, evaluations: Sequence[Evaluation], name
     return False
 
 
+def _is_baseline(run: Run, baseline: Run | None) -> bool:
+    return baseline is not None and run.commit == baseline.commit
+
+
 def _checked(project: Project, runs: Sequence[Run]) -> tuple[list[Run], list[str]]:
     """The runs with the settings that their models were trained with, and a warning for each wrong record."""
     cache = Cache.of(project)
@@ -46,7 +50,7 @@ def _checked(project: Project, runs: Sequence[Run]) -> tuple[list[Run], list[str
 def _on_test_set(
     runs: Sequence[Run], evaluations: Sequence[Evaluation], outside: Sequence[Evaluation]
 ) -> tuple[list[Run], list[str]]:
-    """The runs and outside players with their scores among one test set's `evaluations`, and the warnings about them."""
+    """The runs and outside players with their scores from one test set's `evaluations`, and any warnings."""
     found = {run.name: scored[-1] for run in runs if (scored := of_run(evaluations, run))}
     players = [rescored(run, found[run.name]) if run.name in found else run for run in runs]
     named = [*found.items(), *((one.name, one) for one in outside)]
@@ -67,7 +71,8 @@ def compare_named(
 
     Args:
         project: The project that recorded the runs.
-        names: Runs, globs of runs, or outside players that `chessmill evaluate` has scored. By default, all of them.
+        names: Runs, globs of runs, or outside players that `chessmill evaluate` has scored. By default, all runs,
+            or everything that was scored on the test set if one is chosen.
         metric: The name of the metric to rank by.
         baseline: The run or outside player to judge the others against, in place of the best.
         evaluation: The test set of `chessmill evaluate` whose scores to show, or `none` for the runs' own.
@@ -82,13 +87,16 @@ def compare_named(
     run_names = [name for name in names if name not in outside_names]
     runs, left_out = find_runs(project, run_names) if run_names or not names else ([], {})
     baseline_run = find_run(project, baseline) if baseline and baseline not in outside_names else None
-    if baseline_run and all(run.commit != baseline_run.commit for run in runs):
+    if baseline_run and not any(_is_baseline(run, baseline_run) for run in runs):
         runs.append(baseline_run)
-    players, warnings = _checked(project, runs)
-
-    title = None
     if test_set := choose_test_set(evaluations, evaluation, runs, outside_names):
         evaluations = [one for one in evaluations if one.test_set == test_set]
+        if not names:
+            runs = [run for run in runs if of_run(evaluations, run) or _is_baseline(run, baseline_run)]
+
+    players, warnings = _checked(project, runs)
+    title = None
+    if test_set:
         named = [one for name in outside_names for one in of_outside_player(evaluations, name)]
         outside = [one for one in evaluations if one.model_hash is None and (one in named or not names)]
         players, doubts = _on_test_set(players, evaluations, outside)
@@ -100,5 +108,7 @@ def compare_named(
     reference = baseline_run
     if baseline in outside_names:
         reference = OutsidePlayer.of(of_outside_player(evaluations, baseline)[-1])
+    if not players:
+        raise InputError(f"none of this project's runs was scored on {title}; run `chessmill evaluate` again")
     comparison = compare_runs(players, metric, reference, left_out)
     return replace(comparison, warnings=warnings + comparison.warnings, evaluation=title, test_set=test_set)

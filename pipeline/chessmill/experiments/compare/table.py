@@ -117,7 +117,7 @@ def legend(comparison: Comparison) -> Iterator[str]:
     if judged and comparison.metric:
         has_baseline = any(row.verdict.outcome == "baseline" for row in comparison.rows)
         reference = "the baseline" if has_baseline else "the best on the same test data"
-        yield f"The verdict compares {comparison.metric.title} with {reference}, allowing for the number of comparisons."
+        yield f"The verdict compares {comparison.metric.title} with {reference}, allowing for multiple comparisons."
     if any(verdict.paired for verdict in judged):
         yield "Differences are paired, item by item, so overlapping intervals can still differ."
     if any(verdict.one_seed and verdict.outcome in ("better", "worse") for verdict in judged):
