@@ -140,6 +140,8 @@ def play(user: User) -> None:
     (user.project / "my puzzles.csv").write_text(PUZZLES)
     assert user.json("chessmill puzzles stockfish,depth=2 --csv 'my puzzles.csv'")["accuracy"] == 1
     user.run("chessmill match 'my model' random --games 2", "wins")
+    user.run("chessmill tournament random stockfish,depth=1 --games 2 --out 'my tournament'", "random")
+    assert len(user.json("chessmill evaluate first --puzzles 'my puzzles.csv'")["evaluations"]) == 1
     user.run("chessmill ladder random --games 2", "Stockfish")
     user.run("chessmill play 'my model' --search policy --pgn 'my game.pgn'", typed="e4\nresign\n")
     assert "1. e4 " in (user.project / "my game.pgn").read_text()
@@ -162,6 +164,12 @@ def verify(user: User) -> None:
     assert user.json("chessmill verify first")["verdict"] == "identical"
 
 
+def leela(user: User) -> None:
+    user.run(f"chessmill run --name leela {SMOKE} model=leela")
+    user.run("chessmill export leela exp:leela --out 'my network.pb.gz'")
+    user.run("chessmill match 'my network.pb.gz' random --games 2", "wins")
+
+
 def with_extras(user: User) -> None:
     """Follow doctor's advice to set a Git identity and install the extras, and check that they then work."""
     found = user.doctor()
@@ -170,6 +178,8 @@ def with_extras(user: User) -> None:
         for hint in filter(None, (hint_in(found[f"{extra} extra"]) for extra in ("app", "gpt2", "onnx"))):
             print(hint, flush=True)
             subprocess.run(f"{hint} --quiet", shell=True, check=True)
+    user.run("chessmill export onnx 'my model' --out 'my model.onnx'")
+    assert (user.project / "my model.onnx").is_file()
     user.run(f"dvc exp run --name text -S {SMOKE} -S model=gpt2")
     user.run("chessmill compare --html 'my runs.html'", "text")
     assert "grid-1" in (user.project / "my runs.html").read_text()
@@ -194,7 +204,8 @@ def disk(user: User) -> None:
     user.run("chessmill repair", "No file is damaged")
 
 
-STEPS = {step.__name__: step for step in (init, extras, repro, export, read, play, sweep, verify, with_extras, disk)}
+_IN_ORDER = (init, extras, repro, export, read, play, sweep, verify, leela, with_extras, disk)
+STEPS = {step.__name__: step for step in _IN_ORDER}
 
 
 def main() -> None:

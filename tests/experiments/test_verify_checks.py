@@ -37,13 +37,13 @@ def changed(run, *stages, version=None):
     run = deepcopy(run)
     run.hashes.update(dict.fromkeys(stages, "other.dir"))
     if version:
-        run.fingerprints[version]["libraries"]["torch"] = "3.0"
+        run.fingerprints[version]["libraries"]["numpy"] = "3.0"
     return run
 
 
 def test_another_version_that_changes_nothing_is_named_but_passes(check):
     result, line = check(make_run("it"), changed(make_run("it"), version="train"))
-    assert result.verdict == "identical" and result.first_difference.name == "torch" and "despite" in line
+    assert result.verdict == "identical" and result.first_difference.name == "numpy" and "despite" in line
 
 
 def test_the_first_stage_that_differs_is_named_and_not_a_later_stages_version(check):
@@ -55,7 +55,7 @@ def test_the_first_stage_that_differs_is_named_and_not_a_later_stages_version(ch
 def test_the_version_behind_a_differing_stage_comes_first(check):
     result, line = check(make_run("it"), changed(make_run("it"), "tokenize", version="tokenize"), keep_going=True)
     assert result.verdict == "different" and result.stages["evaluate"] == "same"
-    assert "first difference is the version of torch (stage tokenize): recorded absent, here 3.0" in line
+    assert "first difference is the version of numpy (stage tokenize): recorded 2.4, here 3.0" in line
 
 
 def test_a_changed_input_never_passes(check):
@@ -117,6 +117,15 @@ def test_training_is_made_to_use_the_cpus_as_the_recorded_run_did(monkeypatch, t
     variables = Clone(Project(tmp_path), run, tmp_path).build("train")
     names = ("CHESSMILL_PROCESSES", "OMP_NUM_THREADS", "CHESSMILL_COMPILE", "CHESSMILL_CLUSTER")
     assert [variables[name] for name in names] == ["2", "3", compiles, ""]
+
+
+@pytest.mark.parametrize(("differing", "training"), [(["shard"], "same"), (["shard", "tokenize"], "not rebuilt")])
+def test_an_earlier_releases_run_is_trained_again_if_its_tokens_match(check, differing, training):
+    recorded = make_run("it", code="earlier")
+    recorded.fingerprints["download"]["libraries"] = {"numpy": "2.4+cpu", "chess": "2.0"}
+    result, _ = check(recorded, changed(make_run("it"), *differing))
+    assert (result.verdict, result.stages["train"]) == ("different", training)
+    assert {one.kind for one in result.differences} == {"code", "output"} and "other code" in result.notes[0]
 
 
 def test_a_stage_that_fails_is_named(check):

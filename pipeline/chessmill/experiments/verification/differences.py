@@ -43,12 +43,22 @@ def _between(kind: str, stage: str, recorded: Mapping[str, Any], found: Mapping[
             yield Difference(kind, name, stage, recorded.get(name), found.get(name))
 
 
+def _comparable_versions(recorded: Mapping[str, str], found: Mapping[str, str]) -> list[dict[str, str]]:
+    """Return both sides' versions of the libraries that both list, without a build label such as `+cpu`.
+
+    A library that only one side lists is imported only by that side's code, and the code is compared anyway.
+    """
+    shared = [name for name in recorded if name in found]
+    return [{name: side[name].partition("+")[0] for name in shared} for side in (recorded, found)]
+
+
 def fingerprint_differences(run: Run, fingerprints: Mapping[str, Mapping[str, Any]]) -> list[Difference]:
     """List the differences in inputs, the engine, versions and code, each once, at the first stage that it affects."""
     found: dict[tuple[str, str], Difference] = {}
     for part, kind in _KINDS.items():
         for stage, recorded in run.fingerprints.items():
-            for one in _between(kind, stage, recorded.get(part) or {}, fingerprints[stage].get(part) or {}):
+            sides = [recorded.get(part) or {}, fingerprints[stage].get(part) or {}]
+            for one in _between(kind, stage, *(_comparable_versions(*sides) if kind == "version" else sides)):
                 found.setdefault((kind, one.name), one)
     return list(found.values())
 

@@ -95,6 +95,10 @@ def _rebuild(clone: Clone, keep_going: bool) -> Verification:
     if other_inputs and not keep_going:
         result.notes.append("Nothing was rebuilt from the changed input; --keep-going does that.")
         return result
+    other_code = any(one.kind == "code" for one in result.differences)
+    # Training on other data would prove nothing. But other code may store the same data differently, for example
+    # with a reworded dataset card, so then only the tokens that training reads have to match.
+    decisive = ["tokenize"] if other_code else [stage for stage in stages if stage not in ("train", "evaluate")]
     for stage in stages:
         say(f"Rebuilding {stage}")
         if not clone.build(stage):
@@ -104,8 +108,10 @@ def _rebuild(clone: Clone, keep_going: bool) -> Verification:
             result.differences += hardware_differences(run, read_json(clone.project.report(stage)))
         differences = _check_stage(clone, stage)
         result.differences += differences
+        if differences and other_code and "differs" not in result.stages.values():
+            result.notes.append("It was recorded with other code; to get its bytes, install the version that made it.")
         result.stages[stage] = "differs" if differences else "same"
-        if differences and stage not in ("train", "evaluate") and not keep_going:
+        if differences and stage in decisive and not keep_going:
             result.notes.append("The later stages were not rebuilt; --keep-going does that.")
             return result
     differing = {stage for stage, status in result.stages.items() if status != "same"}
