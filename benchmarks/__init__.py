@@ -1,5 +1,7 @@
-"""Speed and memory. Every benchmark's process is set up as a `chessmill` command's is."""
+"""Benchmarks of speed and memory. Importing this package sets a process up in the same way as a `chessmill` command."""
 
+from chessmill.runtime.affinity import sleep_when_idle
 from chessmill.runtime.memory import keep_freed_memory
 
 keep_freed_memory()
+sleep_when_idle()

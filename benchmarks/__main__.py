@@ -1,13 +1,12 @@
-"""`make bench`: each stage beside its best alternative, in one run. It needs two idle cores for five minutes."""
+"""`make bench`: each stage beside its best alternative, in one run. It needs two idle cores for 12 minutes."""
 
 import tempfile
-from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from benchmarks import annotate, commands, ingest, month, table, tokenize, training
+from benchmarks import annotate, beside_release, commands, ingest, month, table, tokenize, training
 from benchmarks.generate import write_games
 from chessmill.dataset.config import SampleConfig, ShardConfig
 from chessmill.dataset.encodings.board import BoardEncoding
@@ -16,7 +15,6 @@ from chessmill.dataset.shard import shard
 from chessmill.dataset.tokenize import tokenize as write_tokens
 from chessmill.executors.local import LocalExecutor
 from chessmill.runtime.affinity import on_cores
-from chessmill.runtime.console import say
 from chessmill.storage.manifest import Manifest, read_manifest
 from chessmill.tracking.scaffold import create_project
 
@@ -45,24 +43,17 @@ def _training_row(tokens: Manifest, scratch: Path, scale: float) -> table.Row:
     return table.Row("Training, samples a second", ours, result, target, met, "A batch already in memory", theirs)
 
 
-def _told(rows: Iterable[table.Row]) -> list[table.Row]:
-    found = list(rows)
-    for row in found:
-        say(str(row))
-    return found
-
-
 def _measure(pgn: Path, dump: Path, scratch: Path, scale: float) -> list[str]:
     project, labelled = create_project(scratch / "project"), scratch / "labelled"
-    waiting = _told(commands.waiting_rows(project, scale))
+    waiting = table.told(commands.waiting_rows(project, scale))
     whole = commands.GamesToTokens.measure(project, pgn, int(commands.MOST_GAMES * scale))
-    waiting = [*_told([whole.row()]), *waiting]
-    reading = _told(ingest.rows(dump, scratch, scale))
+    waiting = [*table.told([whole.row()]), *waiting]
+    reading = table.told(ingest.rows(dump, scratch, scale))
     positions = _positions(read_manifest(project.output("filter"), "games"), int(annotate.POSITIONS * scale), scratch)
-    labelling = _told(annotate.rows(positions, labelled, scale))
+    labelling = table.told(annotate.rows(positions, labelled, scale))
     with on_cores(1):
-        encoding = _told(tokenize.rows(read_manifest(project.output("shard"), "dataset"), scratch, scale))
-        learning = _told([_training_row(_labelled_tokens(labelled, scratch), scratch, scale)])
+        encoding = table.told(tokenize.rows(read_manifest(project.output("shard"), "dataset"), scratch, scale))
+        learning = table.told([_training_row(_labelled_tokens(labelled, scratch), scratch, scale)])
     labelled_bytes = commands.bytes_under(labelled) / positions.rows("train")
     return [
         table.markdown([*reading, *labelling, *encoding, *learning, *waiting]),
@@ -82,9 +73,13 @@ def main(
     with tempfile.TemporaryDirectory() as folder:
         games = pgn or write_games(Path(folder, "games.pgn.zst"), int(commands.MOST_GAMES * scale))
         text = "\n\n".join([lead, *_measure(games, dump or games, Path(folder), scale)])
-    print(text)
-    if write:
-        table.write_into(write, text)
+        print(text)
+        if write:
+            table.write_into(write, text)
+        text = beside_release.markdown(Path(folder, "labelled"), dump or games, Path(folder, "beside"), scale)
+        print(f"\n{text}")
+        if write:
+            table.write_into(write, text, beside_release.MARKER)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""Timing. CPU time is disturbed less by a busy machine than the wall clock is, and taking turns evens out the rest."""
+"""Timing helpers. On a busy machine, CPU time is steadier than the wall clock, and competitors run alternately."""
 
 import os
 import time
@@ -28,7 +28,7 @@ def cost_of(action: Callable[[], object]) -> Cost:
 
 
 def in_turns(sides: Mapping[str, Callable[[], int]], rounds: int) -> dict[str, Cost]:
-    """Each side's cost an item. A side does some work, and returns how many items that was."""
+    """Run the competitors alternately, and return each one's cost per item. Each returns how many items it did."""
     items: dict[str, list[int]] = {name: [] for name in sides}
     costs: dict[str, list[Cost]] = {name: [] for name in sides}
     for _ in range(rounds):

@@ -1,4 +1,4 @@
-"""Whole commands in a new project, by the wall clock, as a user waits for them."""
+"""Times whole commands in a new project by the wall clock, which is what a user waits for."""
 
 import statistics
 import subprocess
@@ -16,7 +16,7 @@ from chessmill.tracking.commands import environment
 
 MOST_GAMES = 150_000
 _STAGES = ("ingest", "filter", "sample", "annotate", "shard", "tokenize")
-_RESOURCES = ("CHESSMILL_WORK", "CHESSMILL_WORKERS", "CHESSMILL_CLUSTER")  # a warm work folder would flatter us
+_RESOURCES = ("CHESSMILL_WORK", "CHESSMILL_WORKERS", "CHESSMILL_CLUSTER")  # a used work folder would skip work
 _LEAST_RATE = 200_000
 
 

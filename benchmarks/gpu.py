@@ -1,4 +1,4 @@
-"""`make bench-gpu`: tokenising and training on this machine's GPU, as Markdown, in under ten minutes.
+"""`make bench-gpu`: tokenising and training on this machine's GPU, as Markdown, in under 15 minutes.
 
 It needs no file, engine or DVC. With no GPU, it runs the same code on the CPU at a tiny size.
 """
@@ -27,7 +27,8 @@ from chessmill.storage.manifest import Manifest
 from chessmill.training.devices import choose_precision, device_name
 from chessmill.training.job import TrainingJob
 
-_SECONDS, _SECONDS_A_CALL = 540, 180
+_SECONDS = 840
+_SECONDS_A_CALL = 300  # compiling a whole step of the largest network takes minutes
 
 
 @dataclass(frozen=True)
@@ -42,8 +43,8 @@ class Network:
 class Plan:
     networks: tuple[Network, ...]
     games: int
-    seconds: float  # that each variant is timed for
-    side: int  # of the matrices whose product gives the peak of a device with no datasheet here
+    seconds: float  # how long each variant is timed
+    side: int  # the size of the matrices that measure the peak of a device with no known datasheet
 
 
 FULL = Plan(
@@ -53,16 +54,20 @@ TINY = Plan((Network(Squareformer, "tiny", 8, "muon"), Network(Chessformer, "tin
 
 
 def _variants(device: str) -> list[measures.Variant]:
-    """Each adds one thing to the one before. Compiling is last, as it is the likeliest to fail."""
+    """Each variant adds one optimisation to the one before. Compiling is last, as it is the likeliest to fail."""
     half = "fp16" if device == "mps" or choose_precision("auto", device) == "fp16" else "bf16"
     variants = [measures.Variant("fp32")]
     for name, change in (
         (half, {"precision": half}),
         ("fused attention", {"fused_attention": True}),
         ("pinned prefetch" if device == "cuda" else "prefetch", {"prefetch": True}),
+        ("batches built on the GPU", {"device_batches": True}),
         ("`torch.compile`", {"compile": True}),
     ):
-        if device != "mps" or "fused_attention" not in change:  # there it cannot be turned off
+        # MPS cannot turn fused attention off, and only CUDA builds its own batches.
+        if not ("fused_attention" in change and device == "mps") and (
+            "device_batches" not in change or device == "cuda"
+        ):
             variants.append(replace(variants[-1], name=f"+ {name}", **change))
     return variants
 
@@ -72,7 +77,7 @@ def _row(*cells: object) -> None:
 
 
 class Benchmark:
-    """It prints each row as soon as it has it, and a failure in the place of its row."""
+    """Prints each row as soon as it is measured. A measurement that fails prints its reason instead."""
 
     def __init__(self, plan: Plan, worker: Worker, scratch: Path) -> None:
         self.plan, self.worker, self.scratch = plan, worker, scratch

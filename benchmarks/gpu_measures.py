@@ -8,6 +8,7 @@ from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
+from unittest import mock
 
 import torch
 from torch.nn.attention import SDPBackend, sdpa_kernel
@@ -50,6 +51,7 @@ class Variant:
     fused_attention: bool = False
     prefetch: bool = False
     compile: bool = False
+    device_batches: bool = False
 
 
 class Run(NamedTuple):
@@ -107,10 +109,11 @@ def training(job: TrainingJob, variant: Variant, device: str, seconds: float) ->
         torch.cuda.reset_peak_memory_stats()
     launched = _clock(device)
     config = replace(job.config, precision=variant.precision, compile=variant.compile)
-    trainer = Trainer(replace(job, config=config), 1)
-    trainer.feed = Feed(
-        trainer.make_batches, trainer.accelerator.device, variant.prefetch, variant.prefetch and on_cuda
-    )
+    with mock.patch.object(job.family, "collates_tensors", return_value=variant.device_batches):
+        trainer = Trainer(replace(job, config=config), 1)
+    if not variant.device_batches:
+        pinned = variant.prefetch and on_cuda
+        trainer.feed = Feed(trainer.make_batches, trainer.accelerator.device, variant.prefetch, pinned)
     started, loss, steps = math.inf, math.nan, 0
 
     def goes_on(step: int, averages: Averages) -> bool:

@@ -18,10 +18,12 @@ class Failure(Exception):
 
 
 class Worker:
-    """One process serves until a call fails. A call gets `seconds_a_call`, and all of them `seconds`."""
+    """Runs calls in a process that is replaced when one fails. Each may take `seconds_a_call`, and all `seconds`."""
 
     def __init__(self, seconds: float, seconds_a_call: float) -> None:
-        self._deadline, self._seconds_a_call = time.monotonic() + seconds, seconds_a_call
+        self._deadline = time.monotonic() + seconds
+        self._seconds_a_call = seconds_a_call
+        self._others = set(multiprocessing.active_children())  # child processes that are not this worker's
         self._pool: ProcessPoolExecutor | None = None
 
     def call(self, function: Callable[..., Result], *arguments: object) -> Result:
@@ -39,7 +41,7 @@ class Worker:
 
     def close(self) -> None:
         if self._pool is not None:
-            for process in list(self._pool._processes.values()):
+            for process in set(multiprocessing.active_children()) - self._others:
                 process.kill()
             self._pool.shutdown()
             self._pool = None

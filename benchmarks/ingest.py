@@ -1,6 +1,6 @@
 """Ingest from `.zst` to Parquet, beside the usual python-chess loop and the two fastest peers.
 
-The others are handed text that is already decompressed, and they keep nothing.
+The peers are given text that is already decompressed, and they write no output.
 """
 
 import importlib.util
@@ -20,6 +20,7 @@ import pyarrow as pa
 import zstandard
 
 from benchmarks.clock import in_turns
+from benchmarks.release import NAME, SCRIPTS, run_script
 from benchmarks.table import Row, compared
 from chessmill.executors.local import LocalExecutor
 from chessmill.games.ingest import ingest
@@ -29,7 +30,8 @@ from chessmill.runtime.affinity import on_cores
 from chessmill.storage.files import checksum
 from chessmill.storage.inputs import InputFile
 
-_TEXT_BYTES, _PEER_BYTES = 400_000_000, 20_000_000  # that we read in a turn at full size, and that a peer reads
+_TEXT_BYTES = 400_000_000  # what chessmill reads in each round, at full scale
+_PEER_BYTES = 20_000_000  # what a peer reads
 _LOOP_GAMES = 300
 _GAME_START = re.compile(rb"(?<=\n)(?=\[Event )")
 _RUST = "rust_pgn_reader_python_binding"
@@ -44,7 +46,7 @@ def _games_of(pgn: Path, size: int) -> list[bytes]:
 
 
 def _repeated(games: list[bytes], size: int, path: Path) -> InputFile:
-    """Each repeat is a frame of its own, so that it is no quicker to decompress than the first."""
+    """Write the games over and over, each time as a new zstd frame so that repeats are no quicker to decompress."""
     text = b"".join(games) + b"\n"
     path.write_bytes(zstandard.compress(text) * max(1, round(size / len(text))))
     return InputFile(path.name, path, checksum(path))
@@ -86,6 +88,15 @@ def _peers(games: list[str], scratch: Path) -> dict[str, Callable[[], int] | Non
         "`pgn-extract -Wuci`": partial(_pgn_extract, program, plain, len(games)) if program else None,
         _RUST.replace("_", "-"): partial(_rust, pa.chunked_array([games])) if importlib.util.find_spec(_RUST) else None,
     }
+
+
+def beside_release(pgn: Path, release: Path, scratch: Path, scale: float) -> Row:
+    """The same repeated file under both versions. The target only guards against a slowdown."""
+    size = int(_TEXT_BYTES * scale / 2)
+    file = _repeated(_games_of(pgn, size), size, scratch / "repeated.pgn.zst")
+    with on_cores(1):
+        ours, theirs = (run_script(SCRIPTS / "ingest.py", file.path, 3, release=code) for code in (None, release))
+    return compared(_WORK, ours, NAME, theirs, 0.9)
 
 
 def rows(pgn: Path, scratch: Path, scale: float) -> Iterator[Row]:

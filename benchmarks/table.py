@@ -10,18 +10,19 @@ from typing import NamedTuple
 
 from chessmill.engine.find import find_stockfish
 from chessmill.engine.uci import Engine
+from chessmill.runtime.console import say
 from chessmill.runtime.resources import usable_cores
 from chessmill.storage.files import write_text
 
-_MARKED = re.compile(r"(?<=<!-- make bench -->\n).*(?=<!-- end -->)", re.DOTALL)
-
 
 class Row(NamedTuple):
+    """One measurement: our figure (`rate`), what it is compared with (`beside`, `its_rate`), and the outcome."""
+
     work: str
     rate: float | None
     result: str
     target: str
-    met: bool | None  # None if it could not be measured
+    met: bool | None  # None if there is no target, or it could not be measured
     beside: str = ""
     its_rate: float | None = None
 
@@ -36,6 +37,14 @@ def compared(work: str, ours: float, beside: str, theirs: float | None, least: f
         return Row(work, ours, "not installed", f"{least}x", None, beside)
     ratio = ours / theirs
     return Row(work, ours, f"{ratio:.{0 if ratio >= 20 else 2}f}x", f"{least}x", ratio >= least, beside, theirs)
+
+
+def told(rows: Iterable[Row]) -> list[Row]:
+    """Show the rows now, so that a later failure does not lose them."""
+    found = list(rows)
+    for row in found:
+        say(str(row))
+    return found
 
 
 def rounded(number: float | None, digits: int = 3) -> str:
@@ -61,9 +70,10 @@ def hardware() -> str:
     return f"{usable_cores()} cores of {processor}, under {platform.system()}, with {software}"
 
 
-def write_into(page: Path, text: str) -> None:
-    """Replace what stands between the page's two markers."""
-    changed, count = _MARKED.subn(lambda _: f"{text}\n", page.read_text("utf-8"))
+def write_into(page: Path, text: str, marker: str = "make bench") -> None:
+    """Replace what stands between the page's comment `marker` and the next comment `end`."""
+    marked = re.compile(rf"(?<=<!-- {re.escape(marker)} -->\n).*?(?=<!-- end -->)", re.DOTALL)
+    changed, count = marked.subn(lambda _: f"{text}\n", page.read_text("utf-8"))
     if not count:
-        raise SystemExit(f"{page} has no lines `<!-- make bench -->` and `<!-- end -->` to write between")
+        raise SystemExit(f"{page} has no lines `<!-- {marker} -->` and `<!-- end -->` to write between")
     write_text(page, changed)

@@ -17,7 +17,8 @@ from chessmill.executors.local import LocalExecutor
 from chessmill.storage.manifest import Manifest
 from chessmill.storage.parquet import read_part
 
-_SHARDS, _BASELINE_ROWS = 3, 10_000  # in a turn
+_SHARDS = 3  # in each round
+_BASELINE_ROWS = 10_000
 
 
 def tokens_by_python_chess(fen: str, repetitions: int) -> list[int]:
@@ -32,7 +33,7 @@ def tokens_by_python_chess(fen: str, repetitions: int) -> list[int]:
 
 
 def rows(dataset: Manifest, scratch: Path, scale: float) -> Iterator[Row]:
-    """Ours also pays for reading, checksums, moves, results and writing. The two must give the same tokens."""
+    """chessmill's time also includes reading, checksums, moves, results and writing. The tokens must be equal."""
     torch.set_num_threads(1)
     shards = replace(dataset, all_parts=dataset.parts("train")[:_SHARDS])
     first = shards.all_parts[0]

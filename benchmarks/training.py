@@ -36,7 +36,7 @@ def endless(**settings: object) -> TrainConfig:
 
 
 def run_while(trainer: Trainer, goes_on: Callable[[int, Averages], bool]) -> None:
-    """`trainer.run()`, for as long as `goes_on` says so before each step."""
+    """Call `trainer.run()`, and stop it before the first step for which `goes_on` returns False."""
     take_step = trainer.step
 
     def step(number: int, averages: Averages) -> None:
@@ -57,9 +57,9 @@ def _logger(scratch: Path) -> Callable[[Record], None]:
 
 
 def measure(tokens: Manifest, scratch: Path, seconds: float = 30) -> dict[str, float]:
-    """Samples a second. Ours also reads, augments, collates and logs.
+    """Samples per second of the real loop, which also reads, augments, collates and logs, and of a baseline.
 
-    Every few steps the loop is held, and a twin takes the same steps on batches that were made off the clock.
+    Every few steps the loop pauses, and a second trainer takes the same steps on batches that were built untimed.
     """
     torch.set_num_threads(1)
     scratch.mkdir(parents=True, exist_ok=True)

@@ -8,6 +8,7 @@ make for a user, and it is cut short from its logger. The last line printed is J
 import json
 import sys
 import time
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
@@ -20,8 +21,8 @@ def make_logger(path, steps, seconds):
     records = []
 
     def log(record):
-        records.append(record | {"clock": time.perf_counter(), "cpu": time.process_time()})
-        if record["step"] >= steps or records[-1]["clock"] - records[0]["clock"] >= seconds:
+        records.append(record | {"clock": time.perf_counter()})
+        if record["step"] >= steps or records[-1]["clock"] - records[0]["clock"] > seconds:
             path.write_text(json.dumps(records))
             raise TrainingError("the measurement is over")
 
@@ -29,6 +30,10 @@ def make_logger(path, steps, seconds):
 
 
 def main(tokens, work, settings):
+    with suppress(ImportError):  # a command does this before it imports torch, but not in the release
+        from chessmill.runtime.affinity import sleep_when_idle
+
+        sleep_when_idle()
     from chessmill.runtime.manifest import read_manifest
 
     from chessmill.dataset.encodings.board import BoardEncoding

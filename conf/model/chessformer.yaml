@@ -1,7 +1,7 @@
 # @package _global_
 model:
   _target_: chessmill.models.chessformer.Chessformer
-  size: small  # tiny, small, medium, large or published; it fills the next four where they are null
+  size: small  # tiny, small, medium, large or published; it fills the next four settings if they are null
   layers: null
   width: null
   heads: null

@@ -1,7 +1,7 @@
 # @package _global_
 model:
   _target_: chessmill.models.gpt2.Gpt2
-  size: small  # tiny, small, medium, large or published; it fills the next five where they are null
+  size: small  # tiny, small, medium, large or published; it fills the next five settings if they are null
   layers: null
   width: null
   heads: null
@@ -12,7 +12,7 @@ encoding:
   _target_: chessmill.dataset.encodings.gpt2.LineEncoding
   extra_columns: []
   max_length: 100  # tokens
-  vocabulary: 10000  # at most so many tokens; 1000 is quicker on a CPU, and lines are hardly longer
+  vocabulary: 10000  # the most tokens; 1000 is quicker on a CPU, and lines are hardly longer
 train:
   lr: 0.01  # for the small sizes; experiment=gpt2 has the published settings
   muon_lr_scale: 0.6

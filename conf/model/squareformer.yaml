@@ -1,15 +1,15 @@
 # @package _global_
 model:
   _target_: chessmill.models.squareformer.Squareformer
-  size: small  # tiny, small, medium, large (9M parameters) or huge (100M); it fills the next six where they are null
+  size: small  # tiny, small, medium, large (9M parameters) or huge (100M); it fills the next six settings if they are null
   layers: null
   width: null
   heads: null
   feed_forward: null
-  relation_width: null  # how much a square tells those that it stands in a relation to; 0 for nothing
-  attention_every: null  # blocks
+  relation_width: null  # the width of the messages between related squares; 0 turns them off
+  attention_every: null  # 3 gives attention to every third block
   dropout: 0.0
-  sight: true  # read what each square sees, pins and king zones too, and not only pieces and attacks
+  sight: true  # add input planes for lines of sight, pins and king zones to those for pieces and attacks
   mirror: true  # in training, swap left and right in half of the positions where nobody can castle
   target_temperature: 0.04  # of the softmax over the scored moves' win probabilities
   played_weight: 0.1  # the played move's share of the policy target, where there is a label too

@@ -1,10 +1,10 @@
 init_from: null  # a model to start from: a folder or exp:NAME. It decides the network's shape
 steps: 3000
-batch_size: 128  # rows a step, over all processes and passes
-accumulation: null  # passes a step in each process; by default enough for a large model to fit
+batch_size: 128  # rows per step, over all processes and passes
+accumulation: null  # passes per step in each process; by default as many as memory needs
 optimizer: muon  # adamw, or muon for the hidden matrices and AdamW for the rest
-lr: 0.005  # AdamW's peak rate
-muon_lr_scale: 2.0  # Muon's rate, as a multiple of lr
+lr: 0.005  # AdamW's peak learning rate
+muon_lr_scale: 2.0  # Muon's learning rate, as a multiple of lr
 weight_decay: 0.01  # on matrices only
 schedule: linear  # after the warm-up: linear or cosine down to 0, or constant
 warmup: 0.05  # as a share of the steps
@@ -14,6 +14,6 @@ compile: null  # compile the network; by default on CUDA, and for long runs on a
 seed: 0
 log_every: 50  # steps
 validate_every: 500
-patience: null  # stop after so many validations with no lower loss, and keep the best weights
+patience: null  # stop after this many validations without a lower loss, and keep the best weights
 checkpoint_seconds: 60.0
 tensorboard: false  # also log to tensorboard/ in the work folder

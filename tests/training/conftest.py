@@ -1,11 +1,14 @@
+import functools
+
 import pytest
 import torch
 
-from chessmill.dataset.encodings.board import BoardEncoding
+from chessmill.dataset.tokenize import tokenize
 from chessmill.models.squareformer import Squareformer
+from chessmill.storage.manifest import read_manifest
 from chessmill.training.config import TrainConfig
 from chessmill.training.job import TrainingJob
-from tests.data import fresh, labelled_dataset, tokenized
+from tests.data import SERIAL, fresh, labelled_dataset
 
 
 @pytest.fixture(scope="session")
@@ -16,12 +19,18 @@ def dataset(tmp_path_factory):
 @pytest.fixture(scope="session")
 def make_job(dataset, tmp_path_factory):
     folder = tmp_path_factory.mktemp("jobs")
-    tokens = tokenized(folder, dataset)
+
+    @functools.cache
+    def tokens(encoding_class):
+        work = fresh(folder)
+        tokenize(dataset, work / "out", encoding_class(), SERIAL, work)
+        return read_manifest(work / "out", "tokens")
 
     def make(family=Squareformer, dropout=0.0, **settings):
         usual = {"steps": 12, "batch_size": 15, "log_every": 3, "precision": "fp32", "checkpoint_seconds": 0}
         model, work = family.config_class(size="tiny", dropout=dropout), fresh(folder)
-        return TrainingJob(family, model, BoardEncoding(), TrainConfig(**usual | settings), tokens, work / "out", work)
+        encoding, config = family.encoding_class, TrainConfig(**usual | settings)
+        return TrainingJob(family, model, encoding(), config, tokens(encoding), work / "out", work)
 
     return make
 

@@ -1,14 +1,23 @@
+import os
 from types import SimpleNamespace
+from unittest.mock import MagicMock, patch
 
 import pytest
 import torch
 
+from chessmill.dataset.encodings.board import BoardEncoding
 from chessmill.errors import ConfigError
+from chessmill.models.squareformer import Squareformer, SquareformerConfig
 from chessmill.runtime import device as devices
+from chessmill.runtime.affinity import sleep_when_idle
 from chessmill.runtime.device import DEVICE_VARIABLE, best_device
-from chessmill.training import time_limit
+from chessmill.stages import tokenize
+from chessmill.training import launch, time_limit
+from chessmill.training.config import TrainConfig
 from chessmill.training.devices import choose_precision, passes_needed
+from chessmill.training.job import TrainingJob
 from chessmill.training.launch import process_count
+from chessmill.training.memory import require_memory
 
 
 @pytest.fixture
@@ -49,6 +58,71 @@ def test_a_device_that_is_not_there_is_named(machine, forced, message):
 def test_mps_that_cannot_allocate_is_passed_over(monkeypatch):
     monkeypatch.setattr(torch.backends.mps, "is_available", lambda: True)
     assert best_device() != "mps"
+
+
+@pytest.mark.parametrize(
+    ("cores", "size", "steps", "variables", "expected"),
+    [
+        (2, "medium", 11_000, {}, 2),
+        (2, "medium", 100, {}, 1),
+        (2, "large", 11_000, {}, 1),
+        (6, "medium", 11_000, {}, 3),
+        (64, "medium", 11_000, {}, 4),
+        (2, "medium", 11_000, {"OMP_NUM_THREADS": "2"}, 1),
+        (2, "medium", 100, {"CHESSMILL_PROCESSES": "3"}, 3),
+    ],
+)
+def test_a_long_run_on_a_cpu_gets_several_processes(machine, monkeypatch, cores, size, steps, variables, expected):
+    machine()
+    monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
+    for name, value in variables.items():
+        monkeypatch.setenv(name, value)
+    monkeypatch.setattr(launch, "usable_cores", lambda: cores)
+    monkeypatch.setattr(torch, "get_num_threads", lambda: cores)
+    job = TrainingJob(Squareformer, SquareformerConfig(size), BoardEncoding(), TrainConfig(steps=steps), *[None] * 3)
+    assert process_count(job) == expected
+
+
+@pytest.mark.parametrize(
+    ("rows", "forced", "expected"),
+    [
+        (10**7, "", ("cpu", True)),
+        (10**7, "cuda", ("cpu", True)),
+        (10, "", ("cpu", False)),
+        (10, "cuda", ("cuda", False)),
+    ],
+)
+def test_a_gpu_does_not_cost_tokenize_its_workers(machine, monkeypatch, rows, forced, expected):
+    machine("cuda", forced=forced)
+    stage = MagicMock()
+    stage.input().rows.return_value = rows
+    monkeypatch.setattr(tokenize, "build_encoding", lambda settings: None)
+    monkeypatch.setattr(tokenize, "tokenize", lambda *arguments: {"workers": arguments[3] is stage.executor})
+    report = tokenize.run(stage)
+    assert (report["device"], report["workers"]) == expected
+
+
+@pytest.mark.parametrize(
+    ("model", "batch_size", "message"),
+    [
+        ({"width": 100_000}, 128, r"parameters needs at least .* GB .* lower model\.width \(100000\)"),
+        ({"size": "huge"}, 128, r"lower model\.size \(huge\)"),
+        ({}, 10**9, r"train\.batch_size \(1,000,000,000\) needs at least 32,\d+ GB"),
+    ],
+)
+def test_what_cannot_fit_in_memory_is_refused_by_name(model, batch_size, message):
+    require_memory(Squareformer, SquareformerConfig("large"), BoardEncoding(), TrainConfig(batch_size=20_000), 1e9)
+    with pytest.raises(ConfigError, match=message):
+        require_memory(
+            Squareformer, SquareformerConfig(**model), BoardEncoding(), TrainConfig(batch_size=batch_size), 1e9
+        )
+
+
+@pytest.mark.parametrize(("own", "expected"), [({}, "1000"), ({"OMP_WAIT_POLICY": "ACTIVE"}, None)])
+def test_idle_threads_sleep_unless_the_user_chose_otherwise(own, expected):
+    with patch.dict(os.environ, own, clear=True):
+        sleep_when_idle()
+        assert os.environ.get("GOMP_SPINCOUNT") == expected
 
 
 def test_precision_and_passes_follow_the_card(monkeypatch):

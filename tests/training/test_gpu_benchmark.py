@@ -9,12 +9,15 @@ from dataclasses import replace
 from types import SimpleNamespace
 
 import chess
+import numpy as np
 import pytest
 
-from benchmarks import gpu, gpu_measures, training
+from benchmarks import gpu, gpu_feed, gpu_measures, training
 from benchmarks.gpu_input import write_dataset
 from benchmarks.gpu_worker import Failure, Worker
 from chessmill.models.chessformer import Chessformer
+from chessmill.models.cls_encoder import ClsEncoder
+from chessmill.models.squareformer import Squareformer
 from chessmill.runtime.resources import DEVICE_VARIABLE
 from tests.data import rows_of
 from tests.support import ROOT, code
@@ -23,6 +26,7 @@ RESULT = re.compile(r"^\| (.+?) \| [\d,]+ \|.*?\| [\d.]+% \| ([\d.]+) \|", re.MU
 VARIANTS = ["fp32", "+ bf16", "+ fused attention", "+ prefetch", "+ `torch.compile`"]
 
 
+@pytest.mark.slow
 def test_the_gpu_benchmark_runs_on_a_cpu_and_outlives_a_failure(tmp_path, capsys, graphs, monkeypatch):
     def call(function, *arguments):
         function, arguments = pickle.loads(pickle.dumps((function, arguments)))
@@ -48,6 +52,7 @@ def test_the_gpu_benchmark_as_a_command():
     assert [name for name, _ in RESULT.findall(text)] == 2 * VARIANTS
 
 
+@pytest.mark.slow
 def test_a_worker_is_replaced_after_any_failure():
     with closing(Worker(600, 600)) as worker:
         first = worker.call(os.getpid)
@@ -71,6 +76,18 @@ def test_flops_are_those_of_the_products(make_job):
     assert gpu_measures.model_cost(job, "cpu")[1] == 6 * (block(75) + block(2) + width * (1969 + 1))
 
 
+@pytest.mark.parametrize("family", [Squareformer, Chessformer, ClsEncoder])
+def test_an_architectures_estimate_of_its_cost_is_close(make_job, family):
+    job = replace(make_job(family), model=family.config_class(size="medium"))
+    assert family.cost(job.model) == pytest.approx(gpu_measures.model_cost(job, "cpu")[1], rel=0.1)
+
+
+def test_the_host_sends_a_row_or_its_number_and_a_draw(make_job):
+    tokens = make_job().tokens
+    record_bytes = np.load(tokens.parts("train")[0].path).itemsize
+    assert [gpu_feed.measure(tokens, 1, resident)[1] for resident in (True, False)] == [8 + 8, record_bytes + 8]
+
+
 def test_a_card_is_known_only_by_its_whole_name():
     cards = ("NVIDIA L4", "NVIDIA L40S", "NVIDIA L40", "NVIDIA A100-SXM4-40GB", "NVIDIA A100-SXM4-40GB MIG 1g.5gb")
     assert list(map(gpu_measures.datasheet_peak, cards)) == [121e12, 362e12, None, 312e12, None]
@@ -85,6 +102,7 @@ def test_generated_rows_score_every_legal_move(tmp_path):
         assert chess.Move.from_uci(row["played_move"]) in legal and row["cp"] == max(row["scores"])
 
 
-def test_the_training_benchmark_times_the_same_steps_twice(make_job, tmp_path):
+def test_the_training_benchmark_times_the_same_steps_twice(make_job, tmp_path, monkeypatch):
+    monkeypatch.setenv("CHESSMILL_COMPILE", "0")
     rates = training.measure(make_job().tokens, tmp_path, seconds=0)
     assert set(rates) == {"chessmill", "baseline"} and min(rates.values()) > 0

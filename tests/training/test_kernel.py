@@ -52,7 +52,7 @@ def test_the_kernel_gives_torchs_losses_and_gradients(make_job, monkeypatch, fam
     batch = Squareformer.collate(network, Epochs(make_job().tokens.parts("train"), 0).read(0, 50))
     batch["own_moves"][:, 0] |= 5 << 12  # a promotion
     batch["conditions"] = torch.randn(50, 6)
-    fused = copy.deepcopy(network)
+    fused, mixed = copy.deepcopy(network), copy.deepcopy(network)
     monkeypatch.setattr(torch, "get_num_threads", lambda: threads)
     fused.use_cpu_kernel()
 
@@ -61,18 +61,23 @@ def test_the_kernel_gives_torchs_losses_and_gradients(make_job, monkeypatch, fam
         torch.testing.assert_close(found[name].values, expected[name].values, atol=0.02, rtol=0)
     summed_loss(expected).backward()
     summed_loss(found).backward()
-    for (name, weight), ours in zip(network.named_parameters(), fused.parameters(), strict=True):
-        assert (ours.grad - weight.grad).norm() < 0.06 * weight.grad.norm() + 1e-3, name  # bfloat16's rounding
+    with torch.autocast("cpu", torch.bfloat16):
+        loss = summed_loss(mixed(batch))
+    loss.backward()
+    for (name, exact), *others in zip(network.named_parameters(), fused.parameters(), mixed.parameters(), strict=True):
+        ours, torchs = ((weight.grad - exact.grad).norm() for weight in others)
+        assert ours < 2 * torchs + 0.01 * exact.grad.norm() + 1e-4, name  # no worse than torch's own bfloat16
 
 
 def test_its_orthogonalisation_is_the_optimisers():
+    torch.manual_seed(0)
     network = Squareformer(SquareformerConfig(**SHAPE), Squareformer.encoding_class())
     network.use_cpu_kernel()
     optimizer = MuonAdamW(network, TrainConfig())
     for shape in {matrix.shape for matrix in network.hidden_matrices()}:
         matrices = torch.randn(3, *shape)
         found, expected = optimizer._orthogonalise(matrices), orthogonalise(matrices)
-        assert 0 < (found - expected).norm() < 0.03 * expected.norm()
+        assert 0 < (found - expected).norm() < 1.5 * (orthogonalise(matrices, torch.bfloat16) - expected).norm()
     with pytest.raises(ValueError, match="no hidden matrix"):
         optimizer._orthogonalise(torch.randn(1, 16, 16))
 

@@ -26,6 +26,7 @@ def first_gradient(trainer):
     return torch.cat([weight.grad.flatten() for weight in trainer.network.parameters()]).numpy()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("family", [Squareformer, Chessformer])
 def test_the_gradient_is_the_same_however_the_batch_is_divided(make_job, family):
     whole = launch(first_gradient, make_job(family), 1)
@@ -35,6 +36,7 @@ def test_the_gradient_is_the_same_however_the_batch_is_divided(make_job, family)
         assert np.allclose(divided, whole, atol=1e-5, rtol=1e-6)  # from 64 up, float32's own steps are nearly 1e-5
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("family", "settings"),
     [
@@ -75,7 +77,7 @@ def test_a_resumed_run_equals_an_unbroken_one(make_job, capsys, damage):
     assert weights(broken) == weights(unbroken)
 
 
-@pytest.mark.parametrize("processes", [1, 2])
+@pytest.mark.parametrize("processes", [1, pytest.param(2, marks=pytest.mark.slow)])
 def test_a_diverging_run_stops_with_no_model_or_checkpoint(make_job, processes):
     job = make_job(lr=1e30)
     with pytest.raises(TrainingError, match=r"stopped being finite by step 3; lower train\.lr"):

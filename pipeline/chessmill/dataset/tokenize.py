@@ -1,4 +1,4 @@
-"""Encoding a dataset's shards as arrays to memory-map."""
+"""Encodes each Parquet shard of a dataset as a `.npy` file of fixed-size records, which training memory-maps."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,11 +14,11 @@ from chessmill.storage.manifest import Manifest, Part, write_manifest
 from chessmill.storage.parquet import read_part
 from chessmill.storage.work import Piece, resume_piece
 
-FITTED = "encoding"  # the subfolder, here and in a model, of the files that the encoding fitted
+FITTED = "encoding"  # the subfolder of tokens and of models that holds what `Encoding.fit` wrote
 
 
 def filled_columns(dataset: Manifest, encoding: Encoding) -> list[str]:
-    """The columns that the encoding reads and that have any value."""
+    """The columns that the encoding reads, except those that are null in every row."""
     return [name for name in encoding.columns if dataset.details["filled"].get(name)]
 
 
@@ -48,7 +48,7 @@ def _encode(task: _Task) -> Part:
 def tokenize(
     dataset: Manifest, out: Path, encoding: Encoding, executor: Executor, work: Path, device: str = "cpu"
 ) -> dict[str, Any]:
-    """Write one `.npy` file of records a shard to `out`, and return the report."""
+    """Fit the encoding, write one `.npy` file per shard to `out`, and return the report. It resumes from `work`."""
     columns = filled_columns(dataset, encoding)
 
     def fit() -> Piece:
@@ -63,6 +63,7 @@ def tokenize(
         "dataset": {split: dataset.digest(split) for split in SPLITS},
         "labels": dataset.details.get("labels"),
         "source": dataset.details.get("source"),
+        **{key: dataset.details[key] for key in ("credit", "licence") if key in dataset.details},
     }
     manifest = write_manifest(out, "tokens", fitted + executor.map(_encode, tasks, "Tokenising"), details)
     return {

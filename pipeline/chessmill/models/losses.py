@@ -1,4 +1,4 @@
-"""Adding up a family's loss terms, for a gradient and for reports."""
+"""Adds up the loss terms that `Family.forward` returns, for the gradient and for reports."""
 
 import torch
 from torch import Tensor
@@ -8,7 +8,7 @@ from chessmill.models.family import Term
 
 def summed_loss(terms: dict[str, Term]) -> Tensor:
     """The weighted loss, summed over the rows. A row adds nothing to a term whose label it lacks."""
-    # A weight of 0 stays in the sum, so that every parameter has a gradient, as several processes need.
+    # Terms with weight 0 stay in the sum, because training in several processes needs a gradient for every parameter.
     return torch.stack([term.weight * (term.values * term.known).sum() for term in terms.values()]).sum()
 
 

@@ -1,4 +1,4 @@
-"""Cutting a pretrained vocabulary down to the tokens that chess text can have."""
+"""Shrinks a pretrained tokenizer's vocabulary to the tokens that chess text can contain, which shrinks its model."""
 
 import json
 from typing import TYPE_CHECKING
@@ -8,9 +8,9 @@ if TYPE_CHECKING:
 
 
 def trimmed(tokenizer: "Tokenizer", alphabet: set[str]) -> "Tokenizer":
-    """A tokenizer that splits text of this alphabet as before, and spells out any other in smaller tokens.
+    """A tokenizer that splits text made of `alphabet` as before, and other text into smaller tokens than before.
 
-    Only a byte-level BPE that adds no token of its own is cut. Any other is returned as it is.
+    Only a byte-level BPE tokenizer that adds no start or end token is trimmed. Any other is returned unchanged.
     """
     from tokenizers import Tokenizer, pre_tokenizers
 

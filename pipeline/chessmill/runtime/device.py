@@ -1,4 +1,4 @@
-"""Which device holds the tensors. It is a resource, and so comes from the machine and the environment."""
+"""Chooses the torch device. That depends on the machine and the environment, and is never a setting of a run."""
 
 from collections.abc import Callable
 
@@ -9,7 +9,7 @@ from chessmill.runtime.resources import DEVICE_VARIABLE, chosen_device
 
 
 def _has_mps() -> bool:
-    """A virtual Mac says that it has MPS, and then cannot allocate on it."""
+    """Try an allocation too, because a virtual Mac claims to have MPS and then cannot use it."""
     try:
         return torch.backends.mps.is_available() and torch.zeros(1, device="mps").is_mps
     except RuntimeError:
@@ -17,9 +17,9 @@ def _has_mps() -> bool:
 
 
 def best_device(mps: bool = True) -> str:
-    """`CHESSMILL_DEVICE`, or else the first of cuda, mps and cpu that is here.
+    """`CHESSMILL_DEVICE`, or else the first of cuda, mps and cpu that is available.
 
-    Work that does not suit Apple's GPUs passes `mps=False`, and gets the CPU in their place.
+    With `mps=False`, the CPU is returned in place of an Apple GPU.
     """
     is_here: dict[str, Callable[[], bool]] = {"cuda": torch.cuda.is_available, "mps": _has_mps, "cpu": lambda: True}
     if device := chosen_device():

@@ -1,4 +1,4 @@
-"""The allocator's settings."""
+"""Tunes the C library's memory allocator for programs that allocate large arrays again and again."""
 
 import ctypes
 import os
@@ -9,9 +9,10 @@ _KEPT_BYTES = 512 << 20
 
 
 def keep_freed_memory() -> None:
-    """glibc and Arrow would hand each large array back to the system, and fault the next one in page by page.
+    """Make glibc and Arrow reuse freed memory. For Arrow, this must be called before it is imported.
 
-    That is up to a third of a data stage or a training step. Arrow follows only if it is imported after this call.
+    By default they return each large array to the system, and the next one is then mapped in page by page. That takes
+    up to a third of the time of a data stage or a training step.
     """
     if platform.libc_ver()[0] == "glibc":
         os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")

@@ -1,4 +1,4 @@
-"""Starting from an existing model, the base."""
+"""Fine-tuning: gives a new network the shape and weights of the model in `train.init_from`, called the base."""
 
 from collections.abc import Mapping
 from dataclasses import asdict
@@ -9,7 +9,7 @@ from chessmill.models.family import Family
 
 
 def shaped_like(base: Family, family: type[Family], settings: Mapping[str, Any]) -> dict[str, Any]:
-    """The `model` settings, with the base's `size` and all that a size decides."""
+    """The `model` settings, with `size` and every setting that a size fills taken from the base."""
     require(
         issubclass(family, type(base)),
         f"train.init_from is a {type(base).__name__}, which a {family.__name__} cannot start from;"
@@ -25,12 +25,14 @@ def shaped_like(base: Family, family: type[Family], settings: Mapping[str, Any])
 
 
 def _overrides(section: str, ours: Any, theirs: Any) -> str:
-    """What would make our settings the base's."""
-    return " ".join(f"{section}.{key}={value}" for key, value in asdict(theirs).items() if getattr(ours, key) != value)
+    """The command-line overrides that would make our settings equal to the base's."""
+    settings = asdict(theirs)
+    settings.pop("extra_columns", None)  # it says which columns `sample` copies, and not what a record means
+    return " ".join(f"{section}.{key}={value}" for key, value in settings.items() if getattr(ours, key) != value)
 
 
 def take_weights(network: Family, base: Family) -> None:
-    """Copy the base's weights. A family that extends the base's keeps the weights that it adds."""
+    """Copy the base's weights. A subclass of the base's architecture keeps its own extra weights as they are."""
     require(
         isinstance(network.encoding, type(base.encoding)),
         f"train.init_from reads a {type(base.encoding).__name__}; name that class in encoding._target_",

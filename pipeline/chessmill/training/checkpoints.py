@@ -1,4 +1,4 @@
-"""Checkpoints. Each appears whole, by rename, and the one before it is kept in case it is damaged."""
+"""Saves and loads checkpoints. Each is renamed into place once complete, and the previous one is kept as a spare."""
 
 import logging
 import shutil
@@ -23,11 +23,11 @@ _KEPT = 2
 class Progress:
     """How far a job has come."""
 
-    step: int = 0  # how many are done
+    step: int = 0  # the number of finished steps
     seconds: float = 0
     cpu_seconds: float = 0  # of the steps alone, over all threads and processes
     history: list[Record] = field(default_factory=list)
-    # Each process's loss names and totals since the last record, where the job stopped between two records.
+    # If the job stopped between two logged steps: each process's loss names, and their totals since the last one.
     unlogged: list[tuple[list[str], list[list[float]]]] = field(default_factory=list)
 
 
@@ -38,7 +38,7 @@ def _newest_first(folder: Path) -> list[Path]:
 def save_checkpoint(accelerator: Accelerator, folder: Path, progress: Progress) -> None:
     """Save the state after `progress.step` steps. Every process must call this."""
     partial = folder / f".next{PARTIAL_SUFFIX}"
-    logging.getLogger("accelerate.utils.other").setLevel(logging.ERROR)  # it warns of tied weights, which load well
+    logging.getLogger("accelerate.utils.other").setLevel(logging.ERROR)  # it warns about tied weights, needlessly
     try:
         accelerator.save_state(str(partial))
     except (RuntimeError, SafetensorError) as error:  # torch and safetensors do not raise OSError
@@ -71,12 +71,12 @@ def _newest_whole(folder: Path) -> Manifest | None:
 
 
 def load_checkpoint(accelerator: Accelerator, folder: Path) -> Progress:
-    """Restore the newest whole checkpoint, if there is one. It may come from any device and number of processes."""
+    """Restore the newest intact checkpoint, if there is one. It may come from any device and number of processes."""
     [checkpoint] = broadcast_object_list([_newest_whole(folder) if accelerator.is_main_process else None])
     if checkpoint is None:
         return Progress()
     scaler = accelerator.scaler
-    if not (checkpoint.folder / SCALER_NAME).exists():  # it was trained where fp16 was not needed
+    if not (checkpoint.folder / SCALER_NAME).exists():  # the run began without fp16's loss scaler
         accelerator.scaler = None
     accelerator.load_state(str(checkpoint.folder))
     accelerator.scaler = scaler

@@ -1,4 +1,4 @@
-"""The settings of `train`."""
+"""The settings of the `train` stage. conf/train/default.yaml has the same keys and defaults."""
 
 from dataclasses import dataclass
 
@@ -7,13 +7,15 @@ from chessmill.errors import require, require_at_least, require_choice, require_
 
 @dataclass
 class TrainConfig:
+    """The `train` settings. A value out of range raises a `ConfigError` that names it."""
+
     init_from: str | None = None  # a model to start from: a folder or exp:NAME. It decides the network's shape
     steps: int = 3000
-    batch_size: int = 128  # rows a step, over all processes and passes
-    accumulation: int | None = None  # passes a step in each process; by default enough for a large model to fit
+    batch_size: int = 128  # rows per step, over all processes and passes
+    accumulation: int | None = None  # passes per step in each process; by default as many as memory needs
     optimizer: str = "muon"  # adamw, or muon for the hidden matrices and AdamW for the rest
-    lr: float = 0.005  # AdamW's peak rate
-    muon_lr_scale: float = 2.0  # Muon's rate, as a multiple of `lr`
+    lr: float = 0.005  # AdamW's peak learning rate
+    muon_lr_scale: float = 2.0  # Muon's learning rate, as a multiple of `lr`
     weight_decay: float = 0.01  # on matrices only
     schedule: str = "linear"  # after the warm-up: linear or cosine down to 0, or constant
     warmup: float = 0.05  # as a share of the steps
@@ -22,7 +24,7 @@ class TrainConfig:
     seed: int = 0
     log_every: int = 50  # steps
     validate_every: int = 500
-    patience: int | None = None  # stop after so many validations with no lower loss, and keep the best weights
+    patience: int | None = None  # stop after this many validations without a lower loss, and keep the best weights
     checkpoint_seconds: float = 60  # checked when a step is logged
     tensorboard: bool = False  # also log to `tensorboard/` in the work folder
     compile: bool | None = None  # compile the network; by default on CUDA, and for long runs on a CPU

@@ -83,6 +83,11 @@ class Feed:
         self._coming = {one: self._coming.get(one) or self._thread.submit(self._made, one) for one in steps}
         return [*map(self.upload, self._coming.pop(step).result())]
 
+    def close(self) -> None:
+        """Stop building batches ahead."""
+        if self._thread:
+            self._thread.shutdown(cancel_futures=True)
+
 
 class DeviceFeed:
     """Gives each pass's records as tensors on the device, one for each field. The rows are those that a `Feed` has.
@@ -146,3 +151,7 @@ class DeviceFeed:
         count = len(self._share.rows)
         split = (values.narrow(0, within * count, count).tensor_split(self._passes) for values in self._block.values())
         return [dict(zip(self._block, fields, strict=True)) for fields in zip(*split, strict=True)]
+
+    def close(self) -> None:
+        """Stop reading blocks ahead."""
+        self._blocks.close()

@@ -40,14 +40,13 @@ _MAX_COST_FOR_PROCESSES = 1e9  # operations per sample; a larger network's produ
 
 def _cpu_processes(job: TrainingJob) -> int:
     """Most of a step's operations are too small to share between threads, so a long run is faster in processes."""
-    if os.environ.get("OMP_NUM_THREADS") or job.operations < _WORTH_PROCESSES:
+    is_narrow = (job.family.cost(job.model) or 0) <= _MAX_COST_FOR_PROCESSES
+    if os.environ.get("OMP_NUM_THREADS") or job.operations < _WORTH_PROCESSES or not is_narrow:
         return 1
     allocation = Allocation.current()
     rows = job.config.batch_size // (allocation.nodes if allocation else 1) // (job.config.accumulation or 1)
     cores = min(usable_cores(), torch.get_num_threads())
     most = max(1, min(cores, rows // _MIN_ROWS_PER_CPU_PROCESS, _MAX_CPU_PROCESSES))
-    if (job.family.cost(job.model) or 0) > _MAX_COST_FOR_PROCESSES:
-        return 1
     return max(range(1, most + 1), key=lambda count: (cores // count * count, count))  # leave the fewest cores idle
 
 
@@ -183,7 +182,8 @@ def train(job: TrainingJob, processes: int | None = None) -> TrainingResult:
 
     Args:
         job: What to train.
-        processes: How many processes to run on each node. By default, `process_count` chooses.
+        processes: How many processes to run on each node. By default, `process_count` chooses. New processes import the
+            main module again, so a script that may get several must call this under `if __name__ == "__main__":`.
 
     Returns:
         The run's history, and what it ran on.

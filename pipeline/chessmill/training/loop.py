@@ -275,6 +275,7 @@ class Trainer:
                 if limit and not over and limit.is_near():
                     self._pause(replace(state, seconds=time.monotonic() - started), averages)
 
+        self.feed.close()
         for tracker in accelerator.trackers:
             tracker.finish()
         result = TrainingResult(

@@ -10,17 +10,18 @@ _LOSS = "validation/loss"
 
 
 class EarlyStopping:
-    """Remembers the weights with the lowest validation loss. Checkpoints hold its state.
+    """Remembers the weights with the lowest validation loss. Its state is saved in checkpoints.
 
-    Every process shows it the same records, and so they all stop at the same step.
+    Every process sees the same records, so they all stop at the same step.
     """
 
     def __init__(self, network: nn.Module, patience: int) -> None:
-        self._network, self._patience = network, patience
+        self._network = network
+        self._patience = patience
         self._state: dict[str, Any] = {"record": None, "weights": None, "misses": 0}
 
     def observe(self, record: Record) -> None:
-        """Take note of a record of the network as it is now."""
+        """Compare a record of the network's current weights with the best so far. One without validation is ignored."""
         if _LOSS not in record:
             return
         best = self._state["record"]

@@ -22,10 +22,14 @@ _CPU_ROWS = 32_768  # a CPU is fastest on batches that stay in its cache
 
 @dataclass
 class BoardEncoding(Encoding):
-    """A record has `tokens` (see `fen_tokens`), the moves `played` and `best` (0 if absent), the mover's
-    `score` and `outcome` (1, 0 or -1), and the best `scored_moves` with their `scores`, padded with 0.
+    """Encodes each row as a record with these fields:
 
-    Legal moves and attacks are not stored: `features` computes them faster than they could be read.
+    - `tokens`: the position, as `fen_tokens` describes.
+    - `played` and `best`: move codes, or 0 if the row has none.
+    - `score` and `outcome` (1, 0 or -1): for the side to move, or NO_SCORE and NO_OUTCOME.
+    - `scored_moves` and `scores`: the teacher's best moves and their scores, padded with 0.
+
+    Legal moves and attacks are not stored, because computing them for each batch is faster than reading them.
     """
 
     columns: ClassVar[tuple[str, ...]] = (
@@ -40,7 +44,7 @@ class BoardEncoding(Encoding):
         "scores",
     )
 
-    max_scored_moves: int = 48  # the worse moves of a position that has more count as unscored
+    max_scored_moves: int = 48  # if a position has more scored moves, the worst are dropped
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -65,7 +69,8 @@ class BoardEncoding(Encoding):
         lists = {name: list_buffers(rows[name]) for name in ("scored_moves", "scores") if width}
         step = _CPU_ROWS if device == "cpu" else max(len(rows), 1)
         for start in range(0, len(rows), step):
-            batch, bounds = slice(start, start + step), slice(start, start + step + 1)
+            batch = slice(start, start + step)
+            bounds = slice(start, start + step + 1)
             fens = _upload(text, offsets[bounds], device)
             records["tokens"][batch] = fen_tokens(*fens, torch.tensor(repetitions[batch], device=device)).cpu()
             for name, (values, list_offsets) in lists.items():
@@ -79,13 +84,13 @@ class BoardEncoding(Encoding):
         records["score"] = score_column(column("cp", pa.int16()), column("mate", pa.int16())) if scored else NO_SCORE
         result = pc.index_in(column("result", pa.string()), pa.array(["0-1", "1/2-1/2", "1-0"]))
         for_white = result.fill_null(-1).to_numpy() - 1
-        for_mover = np.where(records["tokens"][:, TURN], for_white, -for_white)
-        records["outcome"] = np.where(for_white < -1, NO_OUTCOME, for_mover)
+        for_side_to_move = np.where(records["tokens"][:, TURN], for_white, -for_white)
+        records["outcome"] = np.where(for_white < -1, NO_OUTCOME, for_side_to_move)
         return records
 
 
 def _upload(values: Array, offsets: Array, device: str) -> tuple[torch.Tensor, torch.Tensor]:
-    """The values that `offsets` span, and int32 offsets into just those."""
+    """Copy a range of an Arrow list column to the device: its values, and int32 offsets that start at 0."""
     span = torch.tensor(values[offsets[0] : offsets[-1]], device=device)
     return span, torch.tensor(offsets - offsets[0], dtype=torch.int32, device=device)
 

@@ -1,6 +1,6 @@
-"""FEN bytes to tokens by batched tensor operations, the same on CUDA and CPU.
+"""Parses many FENs at once into tokens, with tensor operations that run on a CPU or on CUDA.
 
-A position is `TOKENS` bytes: the squares a1 to h8, then the fields named below.
+A position is `TOKENS` bytes: the pieces on a1 to h8, and then the fields whose indices are named below.
 """
 
 import torch
@@ -13,10 +13,12 @@ TURN = 64  # 1 for White
 CASTLING = slice(65, 69)  # K, Q, k and q, each 0 or 1
 EN_PASSANT = 69  # a square, or NO_SQUARE
 HALFMOVES = 70  # up to MAX_HALFMOVES
-FULLMOVES = 71  # less one, up to MAX_FULLMOVES
-REPETITIONS = 72  # less one, up to MAX_REPETITIONS
+FULLMOVES = 71  # the move number, limited to MAX_FULLMOVES, minus 1
+REPETITIONS = 72  # how often the position has occurred, limited to MAX_REPETITIONS, minus 1
 TOKENS = 73
-MAX_HALFMOVES, MAX_FULLMOVES, MAX_REPETITIONS = 127, 256, 3
+MAX_HALFMOVES = 127
+MAX_FULLMOVES = 256
+MAX_REPETITIONS = 3
 
 _BOARD_BYTES = 71  # 64 pieces and 7 slashes
 _COUNTER_DIGITS = 6
@@ -26,19 +28,19 @@ _TOKENS_OF_PAIR = _TOKEN_OF_BYTE[torch.arange(1 << 15, dtype=torch.int16).view(t
 
 
 def windows(values: Tensor, starts: Tensor, width: int) -> Tensor:
-    """[N, width]: the values from each start on. `values` must reach that far."""
+    """[N, width]: the `width` values that begin at each of `starts`. `values` must be long enough."""
     return values.unfold(0, width, 1).index_select(0, starts)
 
 
 def _board(text: Tensor) -> tuple[Tensor, Tensor]:
-    """From [N, _BOARD_BYTES] bytes, the squares' tokens [N, 64] and the length of each board field [N].
+    """Parse FENs' first bytes [N, _BOARD_BYTES] into piece tokens [N, 64] and the board fields' lengths [N].
 
-    Bytes are compared by clamping and moved in wider units, as only those operations are vectorised on a CPU.
+    It compares bytes by clamping, and moves them as wider integers, because torch vectorises only those on a CPU.
     """
     is_letter = text.clamp(_NINE, _NINE + 1) - _NINE
-    covered = (text.clamp(min=_ZERO) - _ZERO) * (1 - is_letter) + is_letter  # squares; none for / or a space
+    covered = (text.clamp(min=_ZERO) - _ZERO) * (1 - is_letter) + is_letter  # squares per byte; 0 for / or a space
     covered[:, 0] += 7
-    # The board's letters land in columns 8 to 71, in FEN order. Later letters share column 72, and other bytes 0.
+    # The board's letters go to columns 8 to 71, in FEN order. Later letters are dumped in column 72, other bytes in 0.
     columns = covered.cumsum(1, dtype=torch.int16).clamp_(max=72).to(torch.uint8)
     letters = text.new_zeros(len(text), 80).scatter_(1, (columns * is_letter).long(), text)
     pairs = letters.view(torch.int64)[:, 1:9].flip(1).view(torch.int16)  # FEN starts at the eighth rank
@@ -48,7 +50,7 @@ def _board(text: Tensor) -> tuple[Tensor, Tensor]:
 
 
 def _counter(text: Tensor, starts: Tensor, stops: Tensor) -> tuple[Tensor, Tensor]:
-    """The number at each start, and the index after the space that follows it."""
+    """Parse the number at each of `starts`. Returns the numbers, and where the next field of each FEN starts."""
     room = stops - starts
     number, length, goes_on = torch.zeros_like(starts), torch.zeros_like(starts), torch.ones_like(starts)
     for digit in windows(text, starts, _COUNTER_DIGITS).T.contiguous().int() - _ZERO:

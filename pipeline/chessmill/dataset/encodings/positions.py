@@ -1,4 +1,4 @@
-"""Tokens back to the positions that the rules work on."""
+"""Converts tokens back to the bitboard positions of `chessmill.board`, from which legal moves are generated."""
 
 import numpy as np
 

@@ -1,4 +1,4 @@
-"""The board encoding, with the mover's rating and the result that the network is told."""
+"""The encoding of `rated_squareformer`: the board encoding, plus a rating and a result as inputs."""
 
 from dataclasses import dataclass
 
@@ -15,10 +15,11 @@ NO_RATING = 0
 
 @dataclass
 class RatedBoardEncoding(BoardEncoding):
-    """A board record, with the mover's `rating` and the `told_outcome`.
+    """Adds the `rating` of the side to move, and `told_outcome`, which is the result that the network may read.
 
-    A row that has a move or a score to predict is told no outcome, so no held-out measure can lean on how the game
-    ended; training reveals it to some. In a row with nothing to predict, the result is what the player asks for.
+    A row with a move or a score to predict has no `told_outcome`, so that held-out metrics cannot use how the game
+    ended. Training reveals the result in some rows. A row with nothing to predict comes from a player, and its result
+    is the one that the player asks the network to aim for.
     """
 
     columns = (*BoardEncoding.columns, "white_elo", "black_elo")
