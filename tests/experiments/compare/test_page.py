@@ -11,6 +11,8 @@ from tests.browser import chromium, find, texts
 from tests.experiments.recorded import make_run, new_repository, record_run, seeds
 from tests.projects import call
 
+pytestmark = pytest.mark.slow
+
 NAME = "<img/src=x/onerror=document.title='ran'>&amp;"
 SETTING = "</script></td>\"'><script>document.title='ran'</script>{{ 7*7 }}"
 DETAILS = {

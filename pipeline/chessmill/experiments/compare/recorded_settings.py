@@ -24,7 +24,7 @@ _UNREADABLE = (OSError, ValueError, LookupError, TypeError, yaml.YAMLError)
 def _models_own_settings(cache: Cache, run: Run) -> dict[str, dict[str, Any]]:
     """The sections that the model's files state. There are none if the model is not in the local DVC cache."""
     files = cache.listing(run.hashes["train"])
-    sections = {}
+    sections: dict[str, dict[str, Any]] = {}
     with suppress(*_UNREADABLE):
         config = json.loads(cache.path(files["config.json"]).read_bytes())
         sections |= {section: dict(config[section]) for section in ("model", "encoding")}

@@ -41,7 +41,7 @@ class Convolution(nn.Module):
     @property
     def kernel(self) -> Tensor:
         """A view of the weight as [outputs, inputs, size, size]."""
-        return self.weight.unflatten(1, (self.size, self.size, -1)).permute(0, 3, 1, 2)
+        return self.weight.view(len(self.weight), self.size, self.size, -1).permute(0, 3, 1, 2)
 
     def forward(self, features: Tensor) -> Tensor:
         return functional.conv2d(features, self.kernel, self.bias, padding=self.size // 2)
