@@ -13,6 +13,8 @@ ingest:
   columns: {}
   point_of_view: null
   score_unit: null
+  result_point_of_view: null
+  check_scores: true
 filter:
   decisive_only: true
   min_plies: 1
@@ -102,6 +104,7 @@ evaluate:
   ladder_games: 0
   avoid_repetition: true
   seed: 0
+  opponents: []
 openings:
   names: null
   arms: auto
@@ -122,4 +125,4 @@ openings:
   - 0.02
   seed: 0
   figures: true
-conf_hash: conf-42caa31dadf1
+conf_hash: conf-0cdace76c303

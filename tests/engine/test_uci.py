@@ -111,3 +111,9 @@ def test_an_engine_is_asked_to_quit_before_it_is_killed(tmp_path):
     script = 'echo uciok; while read line; do [ "$line" = quit ] && touch cleaned-up && exit; done'
     Engine(["sh", "-c", script], cwd=tmp_path).close()
     assert (tmp_path / "cleaned-up").exists()
+
+
+def test_the_best_line_need_not_be_numbered(tmp_path):
+    lines = ("info depth 4 score cp 20 pv e2e4", "info depth 4 multipv 2 score cp 5 pv d2d4", "bestmove e2e4")
+    with answering(tmp_path, *lines) as engine:
+        assert engine.search("startpos", "depth 4").lines == [Line("e2e4", 20, 4), Line("d2d4", 5, 4)]

@@ -6,7 +6,7 @@ import yaml
 
 from chessmill.dataset.config import SampleConfig
 from chessmill.errors import ConfigError
-from chessmill.project.compose import compose
+from chessmill.project.compose import compose, write_params
 from chessmill.project.folder import Project
 from chessmill.project.params import read_params
 from chessmill.project.schema import Schema
@@ -106,6 +106,11 @@ def test_an_override_beats_the_experiment_and_the_quickstart_reads_files_whole(c
     assert checked("source=files", *NEEDS["files"])["source"]["max_games"] is None
 
 
+def test_an_escaped_interpolation_stays_text(checked, tmp_path):
+    write_params(Project(tmp_path), checked("source=files", r"source.paths=['g\${x}.pgn']"))
+    assert validate(read_params(tmp_path / "params.yaml"), tmp_path).source.paths == ["g${x}.pgn"]
+
+
 @pytest.mark.parametrize(
     ("overrides", "message"),
     [
@@ -121,6 +126,11 @@ def test_an_override_beats_the_experiment_and_the_quickstart_reads_files_whole(c
         ("filter.speeds=blitz", r"write 'filter.speeds=\[blitz\]'"),
         ("model=chessformer annotate=none", "Chessformer needs best_move, which annotate=none does not give"),
         ("experiment=imitate source=files source.paths=[a.pgn]", "add sample.side=NAME"),
+        ("train.batch_size=1000000000", r"train.batch_size \(1,000,000,000\) needs at least"),
+        ("model.width=100000", r"lower model.width \(100000\)"),
+        ("source=files source.paths=['g${x}.pgn']", r"source.paths.* has \$\{...\}.* write \\\$\{"),
+        ("annotate=engine", "add annotate.engine=PATH"),
+        ("+source._target_=chessmill.sources.account.AccountSource", "must define credit, fetch"),
         ("evaluate.ladder_games=3", "must be even"),
         ("evaluate.puzzles=https://me:secret@127.0.0.1/p.csv", "password or token"),
     ],

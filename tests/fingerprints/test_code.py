@@ -40,6 +40,14 @@ def test_a_pages_template_counts(tmp_path):
     assert len(hashes) == 2
 
 
+def test_a_packages_cpp_sources_count(tmp_path):
+    hashes = set()
+    for text in ("int a;", "int b;"):
+        (tmp_path / "kernel.cpp").write_text(text)
+        hashes.add(fingerprint._read("mine", tmp_path / "__init__.py"))
+    assert len(hashes) == 2
+
+
 def test_a_released_import_path_is_followed_to_where_the_code_is_now(tmp_path, monkeypatch):
     monkeypatch.syspath_prepend(tmp_path)
     source = "from chessmill.runtime.parquet import read_part\nfrom chessmill.app.games import replay"
@@ -69,6 +77,7 @@ def of_stages(tmp_path_factory):
         ("dataset.choose", ["sample"]),
         ("training.loop", ["train"]),
         ("models.squareformer", ["train", "evaluate"]),
+        ("models.fused", ["train", "evaluate"]),
         ("evaluation.puzzles", ["evaluate"]),
         ("sources.selfplay", ["download"]),
         ("labels.stockfish", ["annotate"]),

@@ -31,7 +31,7 @@ def loss(rows, executor):
         say(f"the total is {total}")
     if total < 0:
         raise InputError(f"negative; {_ADVICE}")
-    note = "capped"
+    note = "capped", MeanSquaredError(True), rows.map(len, True, "fen")
     return math.sqrt(len(rows)) * _SCALE, note
 """
 
@@ -69,6 +69,8 @@ def test_messages_and_marked_functions_do_not_count(old, new):
         ("total < 0", "total < 1"),
         ("executor.map(sum", "executor.map(max"),
         ('"capped"', '"cut"'),
+        ("Error(True)", "Error(False)"),
+        ('"fen"', '"ply"'),
         ('LABEL = "rows"', 'LABEL = "games"'),  # another module may import it
         ('say(f"the total is {total}")', 'say(f"the total is {(total := 0)}")'),
         ("from chessmill.runtime.console import", "from speech import"),

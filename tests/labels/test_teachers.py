@@ -17,6 +17,7 @@ from chessmill.labels.any_engine import EngineTeacher
 from chessmill.labels.label import Label
 from chessmill.labels.position_teacher import PositionTeacher
 from chessmill.labels.registry import TEACHERS
+from chessmill.labels.stockfish import StockfishTeacher
 from chessmill.labels.teacher import LabelCost
 from chessmill.models import teacher as network_teacher
 from chessmill.models.model import Model, Prediction
@@ -73,6 +74,8 @@ def test_an_engines_labels_are_keyed_by_the_content_of_its_weights(tmp_path, pos
     [
         ({"options": {}}, "would pick its own weights"),
         ({"options": {"WeightsFile": "net.txt", "Contempt": 3}}, "has no option 'Contempt'"),
+        ({"options": {}, "args": ["--logfile=net.txt"]}, "would pick its own weights"),
+        ({"args": ["uci", "data/model"]}, "which this run replaces"),
         ({"multipv": 3}, "scores at most 1 move"),
         ({"engine": "./absent"}, "not a program that can be run"),
         ({"options": {"multipv": 2}}, "set annotate.multipv instead"),
@@ -145,6 +148,20 @@ class Incomplete(PositionTeacher):
 def test_a_teachers_missing_or_illegal_label_is_an_error(tmp_path, positions, move, message):
     with pytest.raises(InputError, match=message):
         annotated(tmp_path, positions, Careless(move=move))
+
+
+@dataclass
+class Halved(StockfishTeacher):
+    def analyse(self, positions, held_out, locations):
+        for label in super().analyse(positions, held_out, locations):
+            yield label._replace(scores=[score // 2 for score in label.scores])
+
+
+def test_a_subclass_does_not_share_the_labels_of_the_teacher_that_it_extends(tmp_path, positions, monkeypatch):
+    monkeypatch.syspath_prepend(ROOT)
+    plain, _ = annotated(tmp_path, positions)
+    halved, report = annotated(tmp_path, positions, Halved(depth=1, held_out_depth=2))
+    assert report["reused"] == 0 and halved.digest("train") != plain.digest("train")
 
 
 def test_a_teacher_that_lacks_a_method_is_refused():

@@ -66,6 +66,8 @@ def last_exact_lines(text: str) -> Scored:
 
     A search with a node limit often ends in the middle of an iteration, with a score that is only a bound.
     """
+    if " multipv 2 " in text and " multipv 1 " not in text:  # some engines do not number the best line
+        text = re.sub(r"\ninfo (?!.*multipv)(.* score .*) pv ", r"\ninfo \1 multipv 1 pv ", text)
     marker = " multipv 1 " if " multipv 1 " in text else " score "
     chosen, end = Scored((), [], ()), len(text)
     while (at := text.rfind(marker, 0, end)) >= 0:

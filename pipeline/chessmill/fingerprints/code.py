@@ -25,6 +25,7 @@ from chessmill.storage.files import checksum, digest_of, read_json, write_json
 
 _OWN_PACKAGE = "chessmill"
 _PAGE_TEMPLATES = "chessmill.runtime.pages.page_templates"
+_NATIVE_SOURCES = ("*.cpp", "*.h")  # these count as part of the package whose folder they are in
 _NAMES_SHOWN = 3
 
 # The hash and the imports of each source that has been parsed, keyed by its package and content.
@@ -83,7 +84,7 @@ def remembering_parses(folder: Path) -> Iterator[None]:
 
 
 def _read(module: str, path: Path) -> tuple[str, frozenset[str]]:
-    """Return the hash of a module's code and of the page templates that it fills, and the names that it imports."""
+    """Return a module's hash and the names that it imports. The hash covers its templates and C++ sources too."""
     source = path.read_bytes() if path.is_file() else b""
     package = module if path.name == "__init__.py" else module.rpartition(".")[0]
     key = f"{package} {xxhash.xxh3_128_hexdigest(source)}"
@@ -92,6 +93,10 @@ def _read(module: str, path: Path) -> tuple[str, frozenset[str]]:
     code, imported = _PARSED[key]
     if _PAGE_TEMPLATES in imported:
         code = digest_of([code, *map(checksum, sorted(path.parent.glob("templates/*.jinja")))])[:16]
+    if path.name == "__init__.py" and (
+        native := sorted(one for kind in _NATIVE_SOURCES for one in path.parent.glob(kind))
+    ):
+        code = digest_of([code, *map(checksum, native)])[:16]
     return code, frozenset(imported)
 
 

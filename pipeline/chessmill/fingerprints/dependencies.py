@@ -32,7 +32,7 @@ class Dependencies:
     inputs: Mapping[str, str] = field(default_factory=dict)  # a hash or version of anything else that is read
     modules: Sequence[str] = ()  # code that is loaded by name, which no import statement reveals
     stockfish: bool = False  # whether the stage runs the installed Stockfish
-    facts: Mapping[str, Any] = field(default_factory=dict)  # further entries, which the stage reads back
+    facts: Mapping[str, Any] = field(default_factory=dict)  # extra JSON values, read from `stage.fingerprint`
 
     def __or__(self, other: "Dependencies") -> "Dependencies":
         return Dependencies(

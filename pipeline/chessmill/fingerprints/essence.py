@@ -68,23 +68,30 @@ class _WithoutMessages(ast.NodeTransformer):
         node.msg = None
         return self.generic_visit(node)
 
+    def visit_Raise(self, node: ast.Raise) -> ast.AST:
+        if isinstance(node.exc, ast.Call) and ast.unparse(node.exc.func).endswith("Error"):
+            self._blank(node.exc, 0)
+        return self.generic_visit(node)
+
+    def _blank(self, node: ast.Call, position: int | None) -> None:
+        if position is not None and position < len(node.args) and not _assigns_a_name(node.args[position]):
+            node.args[position] = ast.Constant("")
+
     def _message_position(self, node: ast.Call) -> int | None:
         match node.func:
-            case ast.Name(id=name) if name.endswith("Error"):
+            case ast.Name(id=name) if name.endswith("Error") and node.args and _is_text(node.args[0]):
                 return 0
-            case ast.Attribute(attr="map") if len(node.args) == 3 and _is_text(node.args[_EXECUTOR_LABEL_ARGUMENT]):
+            case ast.Attribute(attr="map", value=receiver) if ast.unparse(receiver).endswith("executor"):
                 return _EXECUTOR_LABEL_ARGUMENT
         return _MESSAGE_ARGUMENT.get(self._own_name(node.func) or "")
 
     def visit_Call(self, node: ast.Call) -> ast.AST:
-        position = self._message_position(node)
-        if position is not None and position < len(node.args) and not _assigns_a_name(node.args[position]):
-            node.args[position] = ast.Constant("")
+        self._blank(node, self._message_position(node))
         return self.generic_visit(node)
 
 
 class _WithoutNames(ast.NodeTransformer):
-    """Removes the definitions of names that nothing reads any more, unless other modules may import them."""
+    """Removes the imports, private names and local variables that only the removed code used."""
 
     def __init__(self, unused: set[str]) -> None:
         self._unused = unused

@@ -34,6 +34,8 @@ INFRASTRUCTURE = (
     "chessmill.storage.inputs",
     "chessmill.storage.work",
     "chessmill.tracking",
+    "chessmill.training.memory",
+    "chessmill.training.time_limit",
 )
 
 # The libraries whose version can change an output, by import name. Each counts only for the stages that import it.

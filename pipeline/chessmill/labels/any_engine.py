@@ -6,6 +6,7 @@ and the content of every file that those name.
 
 import functools
 import os
+import re
 import shutil
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
@@ -23,6 +24,8 @@ from chessmill.storage.inputs import InputFile, content_hash, input_files
 
 _WEIGHTS_OPTION = "WeightsFile"  # lc0's
 _FINDS_ITS_OWN_WEIGHTS = "<autodiscover>"
+# Settings that name an output of the engine, or tablebases, which are too large to hash.
+_NOT_AN_INPUT = re.compile(r"[^=]*(log|cache|syzygy)[^=]*=", re.IGNORECASE)
 _OWN_SETTINGS = {"multipv": "annotate.multipv", "hash": "annotate.hash_mb"}
 
 
@@ -70,13 +73,23 @@ class EngineTeacher(SearchTeacher):
             name: str(value).lower() if isinstance(value, bool) else str(value) for name, value in self.options.items()
         }
 
-    def _named_files(self, locations: Locations) -> list[InputFile]:
-        """Find the files and folders that the arguments and options name. Tablebases are too large to hash."""
-        values = [value for name, value in self._uci_options().items() if "syzygy" not in name.lower()]
-        values += [argument.partition("=")[2] or argument for argument in self.args if "syzygy" not in argument.lower()]
+    def _named_paths(self, locations: Locations) -> dict[str, str]:
+        """Return the existing inputs that the arguments and options name, keyed by the text that names each."""
+        settings = [*(f"{name}={value}" for name, value in self._uci_options().items()), *self.args]
+        paths = {text: text.partition("=")[2] or text for text in settings}
+        paths = {text: path for text, path in paths.items() if not _NOT_AN_INPUT.match(text)}
+        for path in paths.values():
+            require(
+                path.rstrip("/") not in ("data/model", "./data/model", "exp:workspace"),
+                f"the engine reads {path}, which this run replaces; name its run as exp:NAME, or a copy of it",
+            )
         # os.path.exists, unlike Path.exists, is simply false for text that is too long to be a name.
-        named = [value for value in values if value.strip("./") and os.path.exists(locations.base / value)]  # noqa: PTH110
-        return input_files([*named, *self.files], locations.base, locations.work)
+        return {
+            text: path for text, path in paths.items() if path.strip("./") and os.path.exists(locations.base / path)
+        }  # noqa: PTH110
+
+    def _named_files(self, locations: Locations) -> list[InputFile]:
+        return input_files([*self._named_paths(locations).values(), *self.files], locations.base, locations.work)
 
     def describe(self, locations: Locations) -> dict[str, str]:
         command = self._command(locations)

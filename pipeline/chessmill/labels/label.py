@@ -15,8 +15,6 @@ class Label(NamedTuple):
     depth: int  # of the search, or 0 for none
     scored_moves: list[int]  # move codes, best first
     scores: list[int]  # for the side to move, encoded as in `board.scores`
-    # The position's own score, if that is not simply the best move's. A teacher gives it for every position or none.
-    value: int | None = None
 
     @classmethod
     def from_scores(cls, position: str, scores: Mapping[str, float], depth: int = 0) -> "Label":
@@ -45,3 +43,16 @@ class Label(NamedTuple):
                 raise InputError(f"the teacher gave {move} the score {score} in {position}; the limit is {MATE}")
         ranked = sorted(scores, key=lambda move: -scores[move])
         return cls(position, depth, [CODE_OF_UCI[move] for move in ranked], [round(scores[move]) for move in ranked])
+
+
+class ValuedLabel(NamedTuple):
+    """A `Label` for a teacher that scores the position itself, instead of giving it the best move's score."""
+
+    position: str
+    depth: int
+    scored_moves: list[int]
+    scores: list[int]
+    value: int
+
+
+AnyLabel = Label | ValuedLabel  # a teacher gives the same kind for every position

@@ -12,13 +12,14 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from chessmill.engine.find import stockfish_identity
 from chessmill.executors.base import Executor
 from chessmill.fingerprints.code import code_fingerprint
 from chessmill.fingerprints.dependencies import Locations
 from chessmill.fingerprints.marks import not_fingerprinted
 from chessmill.games.rows import LABEL_COLUMNS
 from chessmill.labels.attach import Rewrite, with_stored_labels
-from chessmill.labels.label import Label
+from chessmill.labels.label import AnyLabel
 from chessmill.labels.lookup import find_labels, find_missing
 from chessmill.labels.store import LabelStore
 from chessmill.labels.teacher import LabelContext, Labelled, Teacher
@@ -40,7 +41,7 @@ class PositionTeacher(Teacher):
     """A teacher that scores the moves of one position at a time. Define `analyse`, `identity` and `cost`."""
 
     @abstractmethod
-    def analyse(self, positions: Sequence[str], held_out: bool, locations: Locations) -> Iterable[Label]:
+    def analyse(self, positions: Sequence[str], held_out: bool, locations: Locations) -> Iterable[AnyLabel]:
         """Yield a label for each position. This runs in worker processes, once per batch of positions.
 
         Args:
@@ -65,7 +66,8 @@ class PositionTeacher(Teacher):
         found = self.identity(locations)
         code = code_fingerprint([type(self).__module__, *found.modules])["code"]
         outside = {module: digest for module, digest in code.items() if not module.startswith("chessmill.")}
-        return {"name": self.name, "content": digest_of([found.hashes(), outside])}
+        engine = stockfish_identity() if found.stockfish else None
+        return {"name": self.name, "content": digest_of([found.hashes(), outside, found.facts, engine])}
 
     def open_store(self, root: Path, description: Mapping[str, str], held_out: bool) -> LabelStore:
         """Open the label store for one split. By default its key is the description and all the settings."""
@@ -116,7 +118,7 @@ class _Analysis:
                 " machines; run again, with the same engine and weights everywhere"
             )
 
-    def _analyse(self, positions: Sequence[str]) -> Iterable[Label]:
+    def _analyse(self, positions: Sequence[str]) -> Iterable[AnyLabel]:
         return self.teacher.analyse(positions, self.held_out, self.locations)
 
     def run(self) -> None:
@@ -129,7 +131,11 @@ def _label_group(
     teacher: PositionTeacher, description: Mapping[str, str], shards: list[Part], held_out: bool, context: LabelContext
 ) -> Labelled:
     """Label the training shards, or the held-out ones."""
-    store = teacher.open_store(context.stores, description, held_out)
+    if type(teacher).__module__.startswith("chessmill.") or "open_store" in vars(type(teacher)):
+        store = teacher.open_store(context.stores, description, held_out)
+    else:  # a user's subclass of a built-in teacher must not inherit its store, as its labels may differ
+        full_description = {**description, **PositionTeacher.describe(teacher, context.locations)}
+        store = PositionTeacher.open_store(teacher, context.stores, full_description, held_out)
     relabel = teacher.replaces_imported_labels
     files = [shard.verified() for shard in shards]
     executor = teacher.executor_for_analysis(context.executor)

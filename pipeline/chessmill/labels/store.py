@@ -16,7 +16,7 @@ import xxhash
 
 from chessmill.errors import InputError
 from chessmill.labels.config import SearchSettings
-from chessmill.labels.label import Label
+from chessmill.labels.label import AnyLabel, ValuedLabel
 from chessmill.runtime.console import say
 from chessmill.storage.files import by_rename, checksum, digest_of, read_json, write_json
 from chessmill.storage.manifest import FORMAT_VERSION
@@ -34,10 +34,9 @@ _SMALL_SEGMENTS_ALLOWED = 64
 _SAVE_SECONDS = 20  # a kill loses at most this much finished work
 
 
-def _table_of(labels: Sequence[Label]) -> pa.Table:
-    *columns, values = map(list, zip(*labels, strict=True))
-    table = pa.table(columns, schema=LABELS)
-    return table if values[0] is None else table.append_column("value", pa.array(values, pa.int16()))
+def _table_of(labels: Sequence[AnyLabel]) -> pa.Table:
+    schema = LABELS.append(pa.field("value", pa.int16())) if isinstance(labels[0], ValuedLabel) else LABELS
+    return pa.table([list(column) for column in zip(*labels, strict=True)], schema=schema)
 
 
 @dataclass(frozen=True)
@@ -74,7 +73,7 @@ class LabelStore:
     def fill(
         self,
         positions: Sequence[str],
-        analyse: Callable[[Sequence[str]], Iterable[Label]],
+        analyse: Callable[[Sequence[str]], Iterable[AnyLabel]],
         before_saving: Callable[[], None] = lambda: None,
     ) -> None:
         """Label positions, and store the labels as they come. A second call with the same positions resumes.
@@ -87,7 +86,7 @@ class LabelStore:
         writer = digest_of(list(positions))[:16]
         stored = (pq.ParquetFile(segment).read(["position"]) for segment in self.segments(writer))
         done = {position for table in stored for position in table["position"].to_pylist()}
-        unsaved: list[Label] = []
+        unsaved: list[AnyLabel] = []
 
         def save() -> None:
             if unsaved:

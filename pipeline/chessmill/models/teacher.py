@@ -19,7 +19,7 @@ from chessmill.executors.base import Executor
 from chessmill.executors.local import LocalExecutor
 from chessmill.fingerprints.dependencies import Dependencies, Locations
 from chessmill.fingerprints.marks import not_fingerprinted
-from chessmill.labels.label import Label
+from chessmill.labels.label import ValuedLabel
 from chessmill.labels.position_teacher import PositionTeacher
 from chessmill.labels.store import LabelStore
 from chessmill.labels.teacher import LabelCost
@@ -33,6 +33,7 @@ if TYPE_CHECKING:
     from chessmill.models.model import Model, Prediction
 
 _SETTING = "annotate.model"
+_METHOD_VERSION = 1  # raise it if `label_of` changes, or a fix changes a saved network's answers
 _TASK_POSITIONS = 16_384  # fixed, so that the network sees the same batches for any number of workers
 _BATCH_POSITIONS = 1024
 _SECONDS_PER_POSITION = 1e-3  # about what Maia or a `medium` squareformer takes on one core
@@ -46,7 +47,7 @@ def _centipawns(win_probability: float) -> int:
     return max(-WIN_CLAMP, min(WIN_CLAMP, round(math.log(win_probability / (1 - win_probability)) / WIN_SLOPE)))
 
 
-def label_of(position: str, prediction: "Prediction", temperature: float) -> Label:
+def label_of(position: str, prediction: "Prediction", temperature: float) -> ValuedLabel:
     """Turn a network's answer into move scores whose softmax at `temperature` is the network's policy."""
     value = None if prediction.value is None else (prediction.value + 1) / 2
     # In a lost position the scores would all hit the lower limit, so the best move is never scored below a draw.
@@ -58,7 +59,7 @@ def label_of(position: str, prediction: "Prediction", temperature: float) -> Lab
         for chance in prediction.moves.values()
     ]
     moves = [CODE_OF_UCI[move] for move in prediction.moves]
-    return Label(position, 0, moves, scores, NO_SCORE if value is None else _centipawns(value))
+    return ValuedLabel(position, 0, moves, scores, NO_SCORE if value is None else _centipawns(value))
 
 
 @functools.lru_cache(1)
@@ -112,8 +113,9 @@ class ModelTeacher(PositionTeacher):
         return super().describe(locations) | {"name": f"the network {Path(str(self.model)).name}"}
 
     def open_store(self, root: Path, description: Mapping[str, str], held_out: bool) -> LabelStore:
-        """All splits share one store, and so do copies of the same weights under other names."""
-        return LabelStore.of_teacher(root, {"network": description["content"], "temperature": self.target_temperature})
+        """Open a store keyed by the weights and the temperature, so that all splits and renamed copies share it."""
+        key = {"network": description["content"], "temperature": self.target_temperature, "method": _METHOD_VERSION}
+        return LabelStore.of_teacher(root, key)
 
     def task_size(self, positions: int, held_out: bool, workers: int) -> int:
         return _TASK_POSITIONS
@@ -123,7 +125,7 @@ class ModelTeacher(PositionTeacher):
 
         return executor if best_device() == "cpu" else LocalExecutor(1)  # one process is enough to fill a GPU
 
-    def analyse(self, positions: Sequence[str], held_out: bool, locations: Locations) -> Iterator[Label]:
+    def analyse(self, positions: Sequence[str], held_out: bool, locations: Locations) -> Iterator[ValuedLabel]:
         model = _loaded(self._path(locations), self.identity(locations).inputs[_SETTING])
         for start in range(0, len(positions), _BATCH_POSITIONS):
             batch = positions[start : start + _BATCH_POSITIONS]

@@ -289,7 +289,9 @@ class ModelKind(PlayerKind):
     def modules(self) -> list[str]:
         search = self.options.get("search", "")
         classes = [search] if "." in search else []
-        if not is_leela_file(self.target):
+        if is_leela_file(self.target):
+            classes.append("chessmill.models.leela.reading.read_network")
+        else:
             read_manifest(Path(self.target), "model")  # explains a folder that holds no model
             config = read_json(Path(self.target, "config.json"))
             classes += [config["model"][TARGET], config["encoding"][TARGET]]

@@ -74,7 +74,9 @@ def describe(stage: str, report: Report) -> Iterator[str]:
             stage, **level
         )
     if rating := report.get("ladder_rating"):
-        interval = _interval({"mean": rating["elo"], "low": rating["low"], "high": rating["high"]}, "+.0f")
+        from chessmill.evaluation.intervals import Rating  # here, as it loads SciPy
+
+        interval = Rating(rating["elo"], rating["low"], rating["high"]).format(signed=True)
         yield f"{stage}: its rating from games is {interval}, where Stockfish at one node is 0"
     yield from (f"{stage}: {note}" for note in report.get("notes", []))
     for cap in report.get("caps", []):

@@ -40,10 +40,12 @@ class Stage:
         return read_manifest(self.project.output(stage), kind)
 
     def _salt_file(self) -> Path:
-        return self.project.work / "distrusted" / digest_of([self.name, self.fingerprint])
+        # Runs with other settings have their own partial results, except that they all share ingest's parsed files.
+        settings = None if self.name == "ingest" else self.params
+        return self.project.work / "distrusted" / digest_of([self.name, self.fingerprint, settings])
 
     def distrust_work(self) -> None:
-        """Never reuse the partial results stored under this fingerprint, because code or files changed meanwhile.
+        """Make later runs ignore this run's partial results, because code or files changed while they were written.
 
         Nothing is deleted. The fingerprint gets a random salt, which gives later runs new work folders.
         """

@@ -5,10 +5,11 @@ before any stage has spent time.
 """
 
 from chessmill.dataset.pretrained import folder_checksums
-from chessmill.errors import require
+from chessmill.errors import EngineError, require
 from chessmill.fingerprints.dependencies import Dependencies
 from chessmill.project.folder import Project
 from chessmill.project.params import Params
+from chessmill.runtime.console import say
 from chessmill.stages.inputs.base_model import INIT_FROM
 from chessmill.stages.inputs.checked import check_once
 from chessmill.stages.inputs.fixed_dataset import fixed_dataset
@@ -17,6 +18,7 @@ from chessmill.stages.inputs.puzzle_file import puzzle_file
 from chessmill.stages.locations import locations_of
 from chessmill.stages.opponents import opponent_dependencies
 from chessmill.stages.validate import Settings, target_module
+from chessmill.storage.files import read_json
 from chessmill.storage.inputs import InputFile, content_hash
 
 
@@ -70,7 +72,17 @@ def sample(project: Project, params: Params, settings: Settings) -> Dependencies
 
 
 def annotate(project: Project, params: Params, settings: Settings) -> Dependencies:
-    return _class_module(settings.annotate) | settings.annotate.identity(locations_of(project))
+    try:
+        found = settings.annotate.identity(locations_of(project))
+    except EngineError as error:
+        # A machine that only trains on pulled data needs no engine, so it keeps the identity that was last seen.
+        path = project.fingerprint("annotate")
+        last_seen = read_json(path).get("inputs", {}) if path.is_file() else {}
+        if "annotate.engine" not in last_seen:
+            raise
+        say(f"Warning: {error}")
+        found = Dependencies(inputs=last_seen)
+    return _class_module(settings.annotate) | found
 
 
 def shard(project: Project, params: Params, settings: Settings) -> Dependencies:

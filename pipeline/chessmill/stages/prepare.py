@@ -5,6 +5,7 @@ the user's own files. Each stage depends on its fingerprint file, so a change to
 """
 
 import functools
+import json
 import pkgutil
 from contextlib import suppress
 from typing import Any
@@ -34,6 +35,8 @@ def _engine(project: Project, stage: str) -> Any:
         return stockfish_identity()
     except EngineError as error:
         _warn_once(str(error))
+    if stage == "evaluate":  # it runs without Stockfish and skips the ladder, so its fingerprint must say so
+        return None
     with suppress(FileNotFoundError, ValueError):
         return read_json(project.fingerprint(stage)).get("engine")
     return None
@@ -53,7 +56,7 @@ def fingerprint_of(project: Project, stage: str, dependencies: Dependencies) -> 
         fingerprint["engine"] = _engine(project, stage)
     if hashes := dependencies.hashes():
         fingerprint["inputs"] = hashes
-    return fingerprint | dict(dependencies.facts)
+    return dict(json.loads(json.dumps(fingerprint | dict(dependencies.facts))))  # as it will be read back from its file
 
 
 def fingerprints(project: Project, params: Params) -> dict[str, dict[str, Any]]:

@@ -17,7 +17,7 @@ from chessmill.project.folder import Project
 from chessmill.project.params import Params, build, read_params, select
 from chessmill.project.publish import PUBLISHED
 from chessmill.runtime.console import say
-from chessmill.storage.files import by_rename, digest_of, link_tree, read_json, remove, write_json
+from chessmill.storage.files import by_rename, digest_of, link_tree, read_json, write_json
 from chessmill.storage.manifest import Manifest, read_manifest
 from chessmill.training.config import TrainConfig
 
@@ -54,7 +54,7 @@ def _unfinished_twins(folder: Path, description: dict[str, Any]) -> list[Path]:
 
 
 def offer_checkpoint(folder: Path, params: Params, tokens: Manifest, fingerprint: dict[str, Any]) -> list[Any]:
-    """Look for a further checkpoint of the same training under other code, and take it over if the user asked to.
+    """Look for a later checkpoint with the same settings and data but other code. Use it if `--resume` was given.
 
     Args:
         folder: This training's work folder.
@@ -63,7 +63,7 @@ def offer_checkpoint(folder: Path, params: Params, tokens: Manifest, fingerprint
         fingerprint: Its fingerprint.
 
     Returns:
-        For the report, the step and the changes of each time that this training went on under other code.
+        For the report, one entry for each such resume, with its step and what had changed.
     """
     description = _description(params, tokens, fingerprint)
     write_json(folder / _DESCRIPTION, description)
@@ -81,7 +81,6 @@ def offer_checkpoint(folder: Path, params: Params, tokens: Manifest, fingerprint
             write_json(folder / _RESUMED, [*earlier, {"step": step, "changes": changes}])
             with by_rename(folder / _CHECKPOINTS) as partial:
                 link_tree(other / _CHECKPOINTS, partial)
-            remove(folder / "out")
     return list(read_json(folder / _RESUMED)) if (folder / _RESUMED).is_file() else []
 
 

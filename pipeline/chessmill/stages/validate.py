@@ -1,5 +1,6 @@
 """Checking all the settings before any stage spends time on them."""
 
+import os
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,6 +13,8 @@ from chessmill.labels.registry import TEACHERS
 from chessmill.labels.teacher import Teacher
 from chessmill.project.params import Params, build, build_chosen, reject_unknown, select
 from chessmill.project.schema import SECTIONS
+from chessmill.runtime.console import say
+from chessmill.runtime.resources import CLUSTER_VARIABLE
 from chessmill.runtime.targets import TARGET
 from chessmill.sources.base import Source
 from chessmill.sources.config import check_url
@@ -50,19 +53,24 @@ def target_module(params: Params, section: str) -> str:
     return str(target).rpartition(".")[0]
 
 
-def _columns_needed(params: Params, work: Path) -> list[str]:
-    """Check the architecture and its encoding, and return the columns that it needs.
+def _columns_needed(params: Params, train: TrainConfig, work: Path) -> list[str]:
+    """Check the architecture, its encoding and its need for memory, and return the columns that it needs.
 
     That loads torch, so the answer is remembered for as long as the settings and the code are the same.
     """
     code = code_fingerprint([target_module(params, "model"), target_module(params, "encoding")])
-    memo = work / "checked" / digest_of([params["model"], params["encoding"], code])
+    trains_here = not os.environ.get(CLUSTER_VARIABLE)  # this machine's memory says nothing about a cluster's nodes
+    memo = work / "checked" / digest_of([params["model"], params["encoding"], train.batch_size, trains_here, code])
     if not memo.is_file():
         from chessmill.stages.settings.architecture import build_family
         from chessmill.stages.settings.encoding import build_encoding
+        from chessmill.training.memory import require_memory
 
-        architecture, _ = build_family(params["model"])
-        architecture.check_encoding(build_encoding(params["encoding"]))
+        architecture, config = build_family(params["model"])
+        encoding = build_encoding(params["encoding"])
+        architecture.check_encoding(encoding)
+        if trains_here:
+            require_memory(architecture, config, encoding, train)
         write_json(memo, list(architecture.needs))
     return list(read_json(memo))
 
@@ -78,7 +86,9 @@ def _check_columns(settings: Settings, params: Params, work: Path) -> None:
     )
     name = params["model"][TARGET].rpartition(".")[2]
     extra = set(params["encoding"].get("extra_columns", []))  # copied from the games table
-    missing = (set(_columns_needed(params, work)) & set(ROWS.names)) - source.columns() - teacher.columns()
+    missing = (
+        (set(_columns_needed(params, settings.train, work)) & set(ROWS.names)) - source.columns() - teacher.columns()
+    )
     from_labels = missing & set(LABEL_COLUMNS)
     from_games = (missing - from_labels) | (extra if source.table != "games" else set())
     for columns, cause, fix in (
@@ -109,4 +119,10 @@ def validate(params: Params, work: Path) -> Settings:
     if (puzzles := settings.evaluate.puzzles) and puzzles != "lichess" and is_download(puzzles):
         check_url("evaluate.puzzles", puzzles)
     _check_columns(settings, params, work)
+    for_teacher = params["annotate"].get("target_temperature")
+    for_student = params["model"].get("target_temperature")
+    if for_teacher and for_student and for_teacher != for_student:
+        say(
+            "Note: annotate.target_temperature and model.target_temperature differ, which reshapes the teacher's policy"
+        )
     return settings

@@ -6,6 +6,7 @@ The copy is named by its hash, so `train` and `evaluate` read exactly the bytes 
 from pathlib import Path
 
 from chessmill.errors import InputError, require
+from chessmill.fingerprints.code import code_fingerprint
 from chessmill.models.leela import is_leela_file
 from chessmill.project.folder import Project
 from chessmill.project.params import Params
@@ -40,7 +41,9 @@ def _converted(project: Project, weights: Path) -> Path:
     if not weights.is_file():
         raise InputError(f"{INIT_FROM} names {weights}, which is not a file (relative paths start at {project.base})")
     file = InputFile(weights.name, weights, content_hash(weights, project.work))
-    with work_folder(project.work, "models", ["leela", file.checksum]) as work:
+    with work_folder(
+        project.work, "models", [file.checksum, code_fingerprint(["chessmill.models.leela.reading"])]
+    ) as work:
         if not is_intact(work / "model"):
             from chessmill.models.model import Model
 

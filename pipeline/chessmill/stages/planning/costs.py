@@ -34,7 +34,8 @@ _OPENINGS_GAME = 4e-6
 _OPENINGS_PULL = 3e-5
 _OPENINGS_FIGURES = 3.0
 _TRAIN_ROW = 1e-4
-_TRAIN_OPERATION = 1.5e-11
+_TRAIN_OPERATION = 2.5e-11
+_TRAIN_OPERATION_IN_KERNEL = 1.25e-11
 _FORWARD_SHARE = 1 / 3  # of the time that training takes for a row
 
 # Bytes, likewise.
@@ -70,7 +71,8 @@ def _network(forecast: Forecast) -> tuple[float, float]:
     if operations is None:
         forecast.note("The model's own cost is left out, because its architecture does not estimate it.")
         return 0, 0
-    return operations / _OPERATIONS_PER_WEIGHT, _TRAIN_ROW + operations * _TRAIN_OPERATION
+    seconds = operations * (_TRAIN_OPERATION_IN_KERNEL if architecture.has_cpu_kernel(config) else _TRAIN_OPERATION)
+    return operations / _OPERATIONS_PER_WEIGHT, _TRAIN_ROW + seconds
 
 
 def download(forecast: Forecast) -> Cost:
