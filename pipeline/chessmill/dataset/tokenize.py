@@ -59,7 +59,7 @@ def tokenize(
     fitted = resume_piece(work / "receipts" / "fit.json", out, fit).parts
     encoding.load(out / FITTED)
     tasks = [_Task(shard, columns, encoding, device, out, work) for shard in dataset.all_parts]
-    details = {
+    details: dict[str, Any] = {
         "dataset": {split: dataset.digest(split) for split in SPLITS},
         "labels": dataset.details.get("labels"),
         "source": dataset.details.get("source"),

@@ -227,7 +227,7 @@ class Squareformer(Family):
         for block in self.blocks:
             squares = block(squares, relations)
         normed: Tensor = self.norm(squares)
-        return normed.unflatten(0, (-1, 64))
+        return normed.view(-1, 64, normed.shape[1])
 
     def _policy(self, squares: Tensor, moves: Tensor) -> Tensor:
         """The logits of `moves` [B, M], whose codes are from the view of the side to move."""
@@ -236,7 +236,7 @@ class Squareformer(Family):
         # Scoring all 64 * 64 pairs of squares costs no more than scoring one position's moves, and has a fixed shape.
         pair = moves % _PAIRS
         pairs = (self.target(squares) @ self.origin(squares).mT).flatten(1)
-        promotions = self.promotion(squares).flatten(1)
+        promotions: Tensor = self.promotion(squares).flatten(1)
         logits: Tensor = pairs.gather(1, pair).float() * squares.shape[-1] ** -0.5
         return logits + promotions.gather(1, pair // 64 * self.promotion.out_features + moves // _PAIRS)
 

@@ -47,7 +47,7 @@ def own_moves(moves: Tensor, view: View, tables: BoardTables) -> Tensor:
 
 def pieces_between(occupied: Tensor, tables: BoardTables) -> Tensor:
     """[B, 64, 64]: how many of the `occupied` squares [B, 64] lie strictly between each pair of squares."""
-    return (occupied.float() @ tables.between.flatten(0, 1).T).unflatten(1, (64, 64))
+    return (occupied.float() @ tables.between.flatten(0, 1).T).reshape(-1, 64, 64)
 
 
 def open_board_attacks(view: View, tables: BoardTables) -> Tensor:

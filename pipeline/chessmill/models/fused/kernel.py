@@ -32,7 +32,7 @@ class Kernel:
         self._pool = ThreadPoolExecutor(self._threads, "kernel")
 
         # These lists follow the order of TrunkWeights and PolicyWeights in network.cpp.
-        weights = dict(network.named_parameters())
+        weights: dict[str, Tensor] = dict(network.named_parameters())
         self._embedding = weights["planes.weight"]
         self._trunk = [
             weights["norm.weight"],
@@ -49,7 +49,8 @@ class Kernel:
         embedding = functional.pad(self._embedding, (0, -self._embedding.shape[1] % LANES))
         weights = torch.cat([weight.flatten() for weight in (embedding, *self._trunk)])
         planes, relations = (counts.to(torch.uint8).contiguous() for counts in (planes, relations))
-        squares: Tensor = _Trunk.apply(self, weights, planes, relations, start.expand(len(planes), 64, -1))
+        start = start.expand(len(planes), 64, -1)
+        squares: Tensor = _Trunk.apply(self, weights, planes, relations, start)  # type: ignore[no-untyped-call]
         return squares
 
     def policy(self, squares: Tensor, moves: Tensor) -> Tensor:
@@ -57,7 +58,8 @@ class Kernel:
         padding = LANES - len(self._biases[-1])
         matrix = functional.pad(torch.cat(self._matrices), (0, 0, 0, padding))
         weights = torch.cat([matrix.flatten(), functional.pad(torch.cat(self._biases), (0, padding))])
-        logits: Tensor = _Policy.apply(self, weights, squares.float().contiguous(), moves.short().contiguous())
+        inputs = (squares.float().contiguous(), moves.short().contiguous())
+        logits: Tensor = _Policy.apply(self, weights, *inputs)  # type: ignore[no-untyped-call]
         return logits
 
     def newton_schulz(self, matrices: Tensor, steps: int, coefficients: tuple[float, float, float]) -> Tensor:

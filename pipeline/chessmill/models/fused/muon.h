@@ -22,12 +22,10 @@ void orthogonalise(View matrix, const NewtonSchulz& rule) {
         for (int row = 0; row < SIDE; row++) {
             for (int c = 0; c < SIDE; c += LANES)
                 store(factor[row] + c, rule.cubic * load(gram[row] + c) + rule.quintic * load(factor[row] + c));
+            factor[row][row] += rule.linear;
         }
-        for (int row = 0; row < ROWS; row++)
-            for (int c = 0; c < COLUMNS; c += LANES) store(matrix[row] + c, rule.linear * load(matrix[row] + c));
-
-        if constexpr (ROWS <= COLUMNS) product<ADD>(RowPairs<SIDE, SIDE>(factor), columns, matrix);
-        else product<ADD>(rows, ColumnPairs<SIDE, SIDE>(factor), matrix);
+        if constexpr (ROWS <= COLUMNS) product<SET>(RowPairs<SIDE, SIDE>(factor), columns, matrix);
+        else product<SET>(rows, ColumnPairs<SIDE, SIDE>(factor), matrix);
     }
 }
 
