@@ -77,7 +77,8 @@ def test_its_orthogonalisation_is_the_optimisers():
     for shape in {matrix.shape for matrix in network.hidden_matrices()}:
         matrices = torch.randn(3, *shape)
         found, expected = optimizer._orthogonalise(matrices), orthogonalise(matrices)
-        assert 0 < (found - expected).norm() < 1.5 * (orthogonalise(matrices, torch.bfloat16) - expected).norm()
+        # Five steps in bfloat16 lose a few percent. The iteration itself leaves singular values up to 30% from 1.
+        assert 0 < (found - expected).norm() < 0.05 * expected.norm()
     with pytest.raises(ValueError, match="no hidden matrix"):
         optimizer._orthogonalise(torch.randn(1, 16, 16))
 
