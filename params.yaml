@@ -125,4 +125,4 @@ openings:
   - 0.02
   seed: 0
   figures: true
-conf_hash: conf-0cdace76c303
+conf_hash: conf-5b0eedaef640

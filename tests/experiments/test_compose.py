@@ -60,7 +60,7 @@ def test_a_default_file_lists_every_key_with_the_codes_default(section):
 
 def check_pair(checked, experiment, source, model):
     overrides = [f"experiment={experiment}", f"source={source}", *NEEDS.get(source, []), f"model={model}"]
-    if (source, model) == ("positions", "functional"):
+    if source == "positions" and model in ("functional", "leela"):
         with pytest.raises(ConfigError, match="needs moves, start_fen"):
             checked(*overrides)
         return
@@ -84,7 +84,7 @@ def test_a_general_experiment_takes_every_source_with_every_model(checked, exper
         check_pair(checked, experiment, source, model)
 
 
-@pytest.mark.parametrize("experiment", sorted({*choices("experiment")} - {*GENERAL, "imitate"}))
+@pytest.mark.parametrize("experiment", sorted({*choices("experiment")} - {*GENERAL, "imitate", "imitate_maia"}))
 def test_a_familys_own_experiment_composes(checked, experiment):
     assert checked(f"experiment={experiment}", "source=files", *NEEDS["files"])["source"]["name"] == "files"
 

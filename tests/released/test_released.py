@@ -11,6 +11,7 @@ from chessmill.experiments.params import read_params
 from chessmill.runtime.files import read_json
 from chessmill.runtime.manifest import read_manifest
 
+from chessmill._released import MOVED_MODULES, MOVED_NAMES
 from chessmill.app.training_data import read_provenance
 from chessmill.labels.config import SearchSettings
 from chessmill.labels.store import LabelStore
@@ -49,6 +50,13 @@ def test_the_names_that_the_manual_calls_public_exist():
     assert len(listed) > 10
     for module, names in listed.items():
         assert all(hasattr(importlib.import_module(module), name) for name in names), module
+
+
+def test_every_forwarded_name_leads_somewhere():
+    for module, names in MOVED_NAMES.items():
+        assert all(hasattr(importlib.import_module(module), name) for name in names), module
+    for old, new in MOVED_MODULES.items():
+        assert importlib.import_module(old) is importlib.import_module(new)
 
 
 def test_commands_keep_their_flags(stored):

@@ -19,14 +19,12 @@ _PREFIX = "chessmill."
 
 
 def _read_moves() -> tuple[dict[str, str], dict[str, dict[str, str]]]:
-    modules: dict[str, str] = {}
+    tables = tomllib.loads(Path(__file__).with_name("moved.toml").read_text("utf-8"))
+    modules = {_PREFIX + old: _PREFIX + new for old, new in tables["modules"].items()}
     names: dict[str, dict[str, str]] = {}
-    for path in sorted(Path(__file__).parent.glob("*.toml")):
-        tables = tomllib.loads(path.read_text("utf-8"))
-        modules |= {_PREFIX + old: _PREFIX + new for old, new in tables.get("modules", {}).items()}
-        for old, new in tables.get("names", {}).items():
-            module, _, name = (_PREFIX + old).rpartition(".")
-            names.setdefault(module, {})[name] = _PREFIX + new
+    for old, new in tables["names"].items():
+        module, _, name = (_PREFIX + old).rpartition(".")
+        names.setdefault(module, {})[name] = _PREFIX + new
     return modules, names
 
 

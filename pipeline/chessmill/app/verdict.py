@@ -17,6 +17,7 @@ _MOST_MOVES = 218  # no position has more legal moves
 
 
 def _score_text(score: int) -> str:
+    """Write a score as GUIs do: `+0.35` in pawns, `#3` for a mate in three, or `#-3` for being mated."""
     return f"{score / 100:+.2f}" if abs(score) <= MAX_CP else f"#{'-' * (score < 0)}{MATE - abs(score)}"
 
 
@@ -40,7 +41,10 @@ class Judge:
                 raise
 
     def verdict(self, board: chess.Board, stop: Event | None = None) -> dict[str, Any]:
-        """Return the moves, best first, with scores from White's side, or else a `note` on why there are none."""
+        """Return the moves, best first, or else a `note` on why there are none.
+
+        Each move has its `score` from White's side, and its `loss` of win probability compared with the best move.
+        """
         try:
             name, lines = self._search(board, stop)
         except EngineError as error:

@@ -29,6 +29,11 @@ _NOT_AN_INPUT = re.compile(r"[^=]*(log|cache|syzygy)[^=]*=", re.IGNORECASE)
 _OWN_SETTINGS = {"multipv": "annotate.multipv", "hash": "annotate.hash_mb"}
 
 
+def _is_path(base: Path, text: str) -> bool:
+    """Whether a value names a file or folder. `Path.exists` would raise for text that is too long to be a name."""
+    return bool(text.strip("./")) and os.path.exists(base / text)  # noqa: PTH110
+
+
 @functools.cache
 def _greeting(
     command: tuple[str, ...], options: tuple[tuple[str, str], ...], search: SearchSettings, cwd: Path, files_hash: str
@@ -83,10 +88,7 @@ class EngineTeacher(SearchTeacher):
                 path.rstrip("/") not in ("data/model", "./data/model", "exp:workspace"),
                 f"the engine reads {path}, which this run replaces; name its run as exp:NAME, or a copy of it",
             )
-        # os.path.exists, unlike Path.exists, is simply false for text that is too long to be a name.
-        return {
-            text: path for text, path in paths.items() if path.strip("./") and os.path.exists(locations.base / path)
-        }  # noqa: PTH110
+        return {text: path for text, path in paths.items() if _is_path(locations.base, path)}
 
     def _named_files(self, locations: Locations) -> list[InputFile]:
         return input_files([*self._named_paths(locations).values(), *self.files], locations.base, locations.work)

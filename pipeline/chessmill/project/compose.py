@@ -23,7 +23,7 @@ def _explain(error: Exception, project: Project, overrides: Sequence[str]) -> st
     if isinstance(error, MissingConfigException) and error.options:
         return f"there is no conf/{error.missing_cfg_file}.yaml; choose from {', '.join(error.options)}"
     if isinstance(error, InterpolationResolutionError | GrammarParseError):
-        key = error.full_key or "a setting"
+        key = error.full_key or next((one.partition("=")[0] for one in overrides if "${" in one), "a value in conf/")
         return f"{key} has ${{...}}, which Hydra reads as another setting ({first_line}); for plain text write \\${{"
     if isinstance(error, OverrideParseException):
         example = "'source.paths=[\"my games.pgn\"]'"

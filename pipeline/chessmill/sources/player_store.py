@@ -39,9 +39,13 @@ class PlayerStore:
     """
 
     def __init__(self, config: PlayerConfig, folder: Path, database: sqlite3.Connection) -> None:
-        self._config, self._folder, self._database = config, folder, database
+        self._config = config
+        self._folder = folder
+        self._database = database
         first, last = config.days()
-        self.start, self.end = midnight(first), midnight(last) + DAY  # the times that are wanted
+        # The wanted games are those from `start` up to but not including `end`.
+        self.start = midnight(first)
+        self.end = midnight(last) + DAY
 
     def add(self, game_id: str, time: int, pgn: str | None) -> None:
         text = pgn.strip().encode(errors="replace") + b"\n\n" if pgn else None
@@ -76,6 +80,7 @@ class PlayerStore:
 
     @property
     def _request(self) -> str:
+        """The key under which a finished fetch with these settings notes the time of its newest game."""
         config = self._config
         return json.dumps([self.start, self.end, config.max_games, config.refresh])
 
@@ -85,7 +90,9 @@ class PlayerStore:
 
     def export(self) -> Fetched:
         """Mark the fetch as finished, and write one PGN file per month, so that a refresh changes only a few files."""
-        config, files, caps = self._config, [], []
+        config = self._config
+        files = []
+        caps = []
         if not self.count(self.end):
             raise DownloadError(
                 f"{config.user} has no finished games there in that time; check source.user, source.since"

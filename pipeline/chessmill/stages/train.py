@@ -17,7 +17,7 @@ from chessmill.training.config import TrainConfig
 from chessmill.training.job import Record, TrainingJob
 from chessmill.training.launch import train
 
-_CARDS = ("chessmill.training.card", "chessmill.dataset.card")  # an edit to these must not orphan a checkpoint
+_CARDS = ("chessmill.training.card", "chessmill.dataset.card")  # training still resumes after an edit to these
 
 
 def live_logger(folder: Path) -> Callable[[Record], None]:
@@ -46,16 +46,16 @@ def run(stage: Stage) -> Report:
         resumed = offer_checkpoint(work, stage.params, tokens, stage.work_key(_CARDS))
         name = os.environ.get("DVC_EXP_NAME") or f"{family.__name__.lower()}-{work.name[:8]}"
         job = TrainingJob(
-            family,
-            model,
-            build_encoding(stage.params["encoding"]),
-            config,
-            tokens,
-            work / "out",
-            work,
-            functools.partial(live_logger, stage.project.root / "data" / "live"),
-            stage.project.work / "tensorboard" / name if config.tensorboard else None,
-            base,
+            family=family,
+            model=model,
+            encoding=build_encoding(stage.params["encoding"]),
+            config=config,
+            tokens=tokens,
+            out=work / "out",
+            work=work,
+            make_logger=functools.partial(live_logger, stage.project.root / "data" / "live"),
+            tensorboard=stage.project.work / "tensorboard" / name if config.tensorboard else None,
+            base=base,
         )
         result = train(job)
     last = result.history[-1]
@@ -66,6 +66,7 @@ def run(stage: Stage) -> Report:
         "samples": last["samples"],
         "epochs": round(last["samples"] / tokens.rows("train"), 2),
         "seconds": last["seconds"],
+        # The losses of the step whose weights were kept, with `validation/loss` written as `validation_loss`.
         **{name.replace("/", "_"): value for name, value in result.kept.items() if "/" in name},
         **({"resumed_under_other_code": resumed} if resumed else {}),
     }

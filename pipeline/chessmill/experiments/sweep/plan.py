@@ -107,6 +107,7 @@ def make_plan(
     settings: dict[str, Params] = {}
     needs: dict[int, str] = {}  # for each point's index, the job that it belongs to among those of the previous kind
     declared = project.declared_stages()
+    # Points share a job of some kind if they agree on every setting that its stages read.
     for kind in kinds:
         keys = [key for stage in STAGES_OF[kind] if stage in declared for key in project.declared_params(stage)]
         groups: dict[str, list[int]] = {}
