@@ -1,4 +1,4 @@
-"""The `annotate` stage's work, from an empty label store, with every move scored at depth 2."""
+"""Times the `annotate` stage, starting from an empty label store and scoring every move at depth 2."""
 
 import tempfile
 from collections.abc import Iterator

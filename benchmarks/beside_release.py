@@ -16,10 +16,10 @@ from chessmill.storage.manifest import read_manifest
 MARKER = "make bench: beside the release"
 
 
-def markdown(data: Path, pgn: Path, scratch: Path, scale: float) -> str:
+def markdown(data: Path, pgn: Path, scratch: Path, scale: float, release: Path | None = None) -> str:
     """Measure the table. `data` holds the folders `dataset` and `tokens`, which must have engine labels."""
     scratch.mkdir(exist_ok=True)
-    release = checkout(scratch)
+    release = release.resolve() if release else checkout(scratch)
     dataset = read_manifest(data.resolve() / "dataset", "dataset")
     tokens = read_manifest(data.resolve() / "tokens", "tokens")
     rows = [
@@ -37,9 +37,12 @@ def main(
     pgn: Annotated[Path, typer.Argument(exists=True, help="Games for the ingest row.")],
     write: Annotated[Path | None, typer.Option(exists=True, help="A page whose table is to be replaced.")] = None,
     scale: Annotated[float, typer.Option(min=0.01, help="A factor for the amount of work.")] = 1,
+    release: Annotated[
+        Path | None, typer.Option(exists=True, help="A checkout of the release, whose compiled kernels are reused.")
+    ] = None,
 ) -> None:
     with tempfile.TemporaryDirectory() as folder:
-        text = markdown(data, pgn, Path(folder), scale)
+        text = markdown(data, pgn, Path(folder), scale, release)
     print(text)
     if write:
         table.write_into(write, text, MARKER)

@@ -92,7 +92,7 @@ def rows(tokens: Path, release: Path, scratch: Path, scale: float) -> list[Row]:
         ),
         Row(
             "Mean gap between its loss curve and the release's",
-            *(gap, f"{gap / noise:.2f}x", "at most 1x", gap <= noise, "The gap between two seeds", noise),
+            *(gap, f"{gap / noise:.2g}x", "at most 1x", gap <= noise, "The gap between two seeds", noise),
         ),
         Row(
             "Training beside two busy processes, samples a second",

@@ -94,7 +94,7 @@ def _is_capture(board: chess.Board, move: chess.Move, files: str) -> bool:
 
 
 def _main_line(text: str) -> str:
-    """A game's text less its tags, comments and variations, found with no help from the kernels."""
+    """A game's text without its tags, comments and variations, found without chessmill's reader."""
     at = 0
     while found := _TAG.match(text, at) or re.compile(rf"{_COMMENT.pattern}|[\0- ]").match(text, at):
         at = found.end()
@@ -105,7 +105,7 @@ def _main_line(text: str) -> str:
 
 
 def _strict_replay(text: str, board: chess.Board) -> None:
-    """Play a game's main line. Raises `ValueError` at any word that is not a legal move or known to be none."""
+    """Play a game's main line. Raises `ValueError` at a word that is neither a legal move nor known notation."""
     text, at = _main_line(text), 0
     while at < len(text) and not _RESULT.match(text, at):
         match = _NO_MOVE.match(text, at)
@@ -195,7 +195,7 @@ def _their_plies(game: chess.pgn.Game) -> Iterator[tuple[Any, ...]]:
 
 @app.command()
 def compare(path: Path, positions: int = 1_000_000) -> None:
-    """Hold each move, FEN, clock and evaluation of a real file against python-chess's reading."""
+    """Compare each move, FEN, clock and evaluation of a real file with python-chess's reading."""
     counts, ours = Counter(contradicted=0), _our_games(path)
     for member in members(path, path.name):
         text = io.TextIOWrapper(member.stream, "utf-8", "replace")

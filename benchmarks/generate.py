@@ -59,7 +59,7 @@ def _play(position: Array, move: int, legal: Array) -> int:
 
 @njit
 def _random_games(count: int, seed: int) -> Array:
-    """[count, _PLIES] results of `_play`. A game that ends sooner is played again, so any result fits."""
+    """[count, _PLIES] results of `_play`. A game that ends early is replaced, so any result is valid."""
     np.random.seed(seed)
     games, moves, game = np.empty((count, _PLIES), np.int64), np.empty(MAX_MOVES, np.uint16), 0
     while game < count:
@@ -88,7 +88,7 @@ def _san(move: int) -> str:
 
 
 def write_games(path: Path, count: int) -> Path:
-    """A `.pgn.zst` file. A longer one starts with a shorter one's games."""
+    """Write a `.pgn.zst` file. The first games are the same for any count."""
     with zstandard.open(path, "wt") as file:
         for start in range(0, count, _AT_ONCE):
             games = _random_games(min(_AT_ONCE, count - start), start)

@@ -8,7 +8,7 @@ _CORES = 64
 
 
 def markdown(whole: GamesToTokens, ingest_rate: float, label_rate: float, labelled_bytes: float) -> str:
-    """The rates are of one core. `labelled_bytes` is all that is stored for a position from `annotate` on."""
+    """The rates are per core. `labelled_bytes` is what `annotate` and later stages store per position."""
     later = {stage: size / whole.positions for stage, size in whole.stored.items() if stage != "ingest"}
     core_seconds = 2 * (sum(whole.seconds.values()) - whole.seconds["ingest"]) / whole.positions
     added_bytes = labelled_bytes - later["shard"] - later["tokenize"]

@@ -20,7 +20,7 @@ def play_game(
     side: chess.Color,
     options: argparse.Namespace,
 ) -> tuple[str, float]:
-    """How the game ended for the engine, and the least that its clock showed. An illegal move raises `EngineError`."""
+    """How the game ended for the engine, and the lowest time on its clock. An illegal move raises `EngineError`."""
     clock = least = options.clock
     while not (result := game_result(board)):
         if board.turn == side:
