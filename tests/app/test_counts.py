@@ -10,10 +10,10 @@ import pytest
 
 from chessmill.app.counts import MoveCounts
 from chessmill.app.served import open_models
-from chessmill.app.training_data import find_train_split, read_provenance
 from chessmill.errors import DamagedError, InputError
 from chessmill.storage.files import files_under
 from chessmill.tracking.cache import Cache, md5
+from chessmill.tracking.training_data import find_train_split, read_provenance
 from tests.app.trained import card_for, write_dataset
 from tests.experiments.recorded import make_run, new_repository, record_run
 from tests.support import boards_of, random_game

@@ -9,7 +9,6 @@ import pytest
 from huggingface_hub import ModelCard, constants
 from transformers.utils.hub import hf_api
 
-from chessmill.app.training_data import read_provenance
 from chessmill.dataset.encodings.gpt2_finetune import PromptEncoding
 from chessmill.errors import DownloadError, InputError
 from chessmill.fingerprints.code import code_fingerprint
@@ -20,6 +19,7 @@ from chessmill.models.squareformer import Squareformer
 from chessmill.storage.files import files_under
 from chessmill.storage.manifest import Manifest
 from chessmill.tracking.saved_model import resolve_model
+from chessmill.tracking.training_data import read_provenance
 from chessmill.training.card import provenance
 from tests.app.trained import card_for
 from tests.language import fitted, gpt2_model

@@ -12,11 +12,11 @@ from chessmill.runtime.files import read_json
 from chessmill.runtime.manifest import read_manifest
 
 from chessmill._released import MOVED_MODULES, MOVED_NAMES
-from chessmill.app.training_data import read_provenance
 from chessmill.labels.config import SearchSettings
 from chessmill.labels.store import LabelStore
 from chessmill.models.model import Model
 from chessmill.stages.validate import validate
+from chessmill.tracking.training_data import read_provenance
 from chessmill.training.launch import train
 from tests.data import sampled, sharded, table_of, tokenized
 from tests.released.record import SAMPLE, answers, content, flags, job_of, parameters, public_names, stand_in

@@ -7,13 +7,13 @@ from pathlib import Path
 from threading import Lock
 
 from chessmill.app.counts import MoveCounts
-from chessmill.app.training_data import find_train_split, read_provenance
 from chessmill.errors import ConfigError, InputError
 from chessmill.models.model import Model
 from chessmill.play.style import load_model
 from chessmill.project.folder import Project
 from chessmill.storage.manifest import read_manifest
 from chessmill.tracking.saved_model import resolve_model
+from chessmill.tracking.training_data import find_train_split, read_provenance
 
 
 @dataclass(frozen=True)

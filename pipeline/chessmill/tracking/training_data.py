@@ -1,6 +1,7 @@
-"""Find the dataset rows that a model was trained on, so that the app can count the moves played in them.
+"""Finding the dataset rows that a model was trained on.
 
-A model's manifest records a hash of its train split. This module looks for a dataset with that hash.
+A model's manifest records a hash of its train split, and this module looks for a dataset with that hash. The app counts
+the moves played in those rows, and `chessmill evaluate` checks them for test positions.
 """
 
 import re
