@@ -1,13 +1,19 @@
+import gc
 import shutil
+import weakref
 
 import pytest
 
 from chessmill.dataset.encodings.board import BoardEncoding
+from chessmill.dataset.encodings.leela import LeelaEncoding
 from chessmill.errors import ChessmillError
 from chessmill.evaluation.held_out import score_split
 from chessmill.evaluation.stored import read_evaluations
+from chessmill.models.leela.config import LeelaConfig
+from chessmill.models.leela.network import Leela
 from chessmill.models.model import Model
 from chessmill.models.squareformer import Squareformer, SquareformerConfig
+from chessmill.play import kinds
 from chessmill.storage.manifest import read_manifest, write_manifest
 from chessmill.tracking import saved_model
 from tests.cli.test_strength import folder, run  # noqa: F401
@@ -60,6 +66,30 @@ def test_runs_and_outside_players_are_scored_on_one_set_and_stored(tmp_path, dat
     assert "was not checked" in run("evaluate", "saved", *command)
     run("evaluate", "stockfish,depth=2,name=fish", *command)
     assert len(read_evaluations(tmp_path)) == 5
+
+
+def test_a_missing_file_is_reported_before_anyone_is_scored(tmp_path):
+    new_repository(tmp_path)
+    with pytest.raises(FileNotFoundError, match=r"absent\.pb\.gz"):
+        run("evaluate", "random", "absent.pb.gz", "--puzzles", "puzzles.csv")
+    assert not read_evaluations(tmp_path)
+
+
+def test_each_model_is_freed_before_the_next_and_warned_of_missing_history(tmp_path, datasets, monkeypatch):
+    loaded = []
+
+    def load_model(_):
+        gc.collect()
+        assert not any(reference() for reference in loaded)
+        model = Model(Leela(LeelaConfig("tiny"), LeelaEncoding()))
+        loaded.append(weakref.ref(model))
+        return model
+
+    monkeypatch.setattr(kinds, "load_model", load_model)
+    (tmp_path / "net.pb.gz").touch()
+    found = run("evaluate", "net.pb.gz", "net.pb.gz,seed=1", "--dataset", str(datasets[0].folder), "--json")
+    assert len(loaded) == 2
+    assert all("earlier moves" in one["warnings"][0] for one in found["evaluations"])
 
 
 @pytest.mark.parametrize(

@@ -1,10 +1,12 @@
 """`chessmill match` as engine authors use it, and `chessmill tournament`."""
 
 import json
+import shlex
 
 import chess.pgn
 import pytest
 
+from chessmill.engine.find import find_stockfish
 from chessmill.errors import ChessmillError
 from chessmill.play import pairs
 from tests.cli.test_strength import folder, run  # noqa: F401
@@ -91,6 +93,20 @@ def test_a_tournament_resumes_grows_and_replays_a_changed_player(tmp_path, monke
     assert len(started) == 4 + 2
     said = run("tournament", *players, "random", "--games", "2")
     assert len(started) == 6 + 3 and "random #4" in said and "won every game" in said
+
+
+def test_a_tournament_replays_a_script_whose_engine_has_a_new_network(tmp_path, monkeypatch):
+    script = tmp_path / "launcher"
+    script.write_text(
+        '#!/bin/sh\necho "option name ModelChecksum type string default $(cat checksum)"\n'
+        f"exec {shlex.quote(find_stockfish())}\n"
+    )
+    script.chmod(0o755)
+    started = interrupt_batch(monkeypatch, None)
+    for checksum, batches in (("old", 1), ("old", 1), ("new", 2)):
+        (tmp_path / "checksum").write_text(checksum)
+        run("tournament", "./launcher,depth=1", "random", "--games", "2", "--max-moves", "1")
+        assert len(started) == batches
 
 
 def test_a_book_whose_lines_end_in_a_semicolon(tmp_path):

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
@@ -54,13 +54,15 @@ def _subjects(argument: str, project: "Project | None") -> list[_Subject]:
     except InputError as error:
         raise error if argument.startswith(("exp:", "hf:")) else InputError(f"{error}; and {not_a_run}") from None
     kind.check()
+    for path in kind.files().values():
+        path.stat()  # a mistyped file is reported now, and not after the players before it have been scored
     return [_Subject(kind.shown_name or argument, argument, kind)]
 
 
 def _check_data(subject: _Subject, test_set: "TestSet", project: "Project | None") -> tuple[dict[str, Any], list[str]]:
     """Look for the test set in a model's training data. Returns more keys for the report, and warnings."""
-    from chessmill.app.training_data import find_train_split, read_provenance
     from chessmill.evaluation.overlap import count_puzzle_overlap, count_test_overlap
+    from chessmill.tracking.training_data import find_train_split, read_provenance
 
     folder = Path(subject.kind.target)
     provenance = read_provenance(folder)
@@ -88,10 +90,11 @@ def _check_data(subject: _Subject, test_set: "TestSet", project: "Project | None
 def _evaluate(subject: _Subject, test_set: "TestSet", project: "Project | None") -> "Evaluation":
     from chessmill.evaluation.scoring import score_player
     from chessmill.evaluation.stored import Evaluation
+    from chessmill.play.kinds import ModelKind
 
     overlap, warnings = _check_data(subject, test_set, project)
-    model = subject.kind.plain_model()
-    reads_history = model is not None and "moves" in model.network.encoding.columns
+    kind = replace(subject.kind)  # a kind keeps its loaded model, so this copy frees it before the next one is loaded
+    reads_history = isinstance(kind, ModelKind) and "moves" in kind.model.network.encoding.columns
     if reads_history and test_set.dataset and not test_set.dataset.details["filled"].get("moves"):
         warnings.append(
             "it reads each game's earlier moves, which this dataset lacks, so it may score lower than in play;"
@@ -105,7 +108,7 @@ def _evaluate(subject: _Subject, test_set: "TestSet", project: "Project | None")
         test_set_title=test_set.title,
         date=datetime.now(UTC).isoformat(),
         warnings=warnings,
-        report=score_player(subject.kind, test_set) | overlap,
+        report=score_player(kind, test_set) | overlap,
     )
 
 

@@ -18,7 +18,6 @@ from chessmill.evaluation.matches import Score
 from chessmill.evaluation.strength import pair_scores
 from chessmill.fingerprints.code import code_fingerprint
 from chessmill.play.game import GameRecord, Rules
-from chessmill.play.kinds import PlayerKind
 from chessmill.play.pairs import Batch, Entrant, batches_of, playing
 from chessmill.runtime.console import progress, say
 from chessmill.storage.files import by_rename, checksum, digest_of, read_json, require_empty, write_json
@@ -28,12 +27,18 @@ REPORT = "report.json"
 _BATCHES = "batches"
 
 
-def _identity(kind: PlayerKind) -> str:
-    """Hash what decides a player's moves. Its displayed name and its location do not count."""
+def _identity(entrant: Entrant) -> str:
+    """Hash what decides a player's moves. Its displayed name and its location do not count.
+
+    An engine's file may be only a script, such as a launcher, that stays the same when its model or program is
+    replaced. So what the engine says about itself counts too.
+    """
+    kind = entrant.kind
     files = {label: checksum(path) for label, path in kind.files().items()}
     # A player with no file of its own is a class, which its dotted path identifies.
     target = None if Path(kind.target).exists() else kind.target
-    return digest_of([target, dict(kind.options), files, code_fingerprint([*kind.modules(), "chessmill.play.pairs"])])
+    code = code_fingerprint([*kind.modules(), "chessmill.play.pairs"])
+    return digest_of([target, dict(kind.options), files, code, entrant.engine_identity])
 
 
 def _with_distinct_names(entrants: Sequence[Entrant]) -> list[Entrant]:
@@ -110,7 +115,7 @@ def run_tournament(
         require_empty(folder)
     (folder / _BATCHES).mkdir(parents=True, exist_ok=True)
     entrants = _with_distinct_names(entrants)
-    identities = {entrant.key: _identity(entrant.kind) for entrant in entrants}
+    identities = {entrant.key: _identity(entrant) for entrant in entrants}
     pairings = itertools.combinations(range(len(entrants)), 2)
     scores = {(first, second): Score(entrants[first], entrants[second], rules) for first, second in pairings}
     schedule = list(_schedule(list(scores.values()), openings))

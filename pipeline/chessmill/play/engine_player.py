@@ -57,6 +57,7 @@ class EnginePlayer(Player):
         bounds = [f"{key}={amount}" for key, amount in vars(limits).items() if amount != getattr(NO_LIMITS, key)]
         self.name = ", ".join([self._engine.name, *bounds])
         self.ranges = self._engine.ranges
+        self.identity = self._engine.identity
         self.configure(options)
 
     def configure(self, options: Mapping[str, object]) -> None:

@@ -14,6 +14,7 @@ from dataclasses import dataclass, field
 import chess
 
 from chessmill.executors.local import LocalExecutor
+from chessmill.play.engine_player import EnginePlayer
 from chessmill.play.game import GameRecord, Rules, play_games
 from chessmill.play.kinds import PlayerKind
 from chessmill.play.player import NO_LIMITS, Player
@@ -31,13 +32,15 @@ class Entrant:
     kind: PlayerKind
     name: str
     searches: bool
+    engine_identity: dict[str, str] | None = None  # the version and the network that an engine says it has
     key: str = field(default_factory=lambda: uuid.uuid4().hex)  # identifies it in the workers
 
 
 def enter(kind: PlayerKind, rules: Rules) -> Entrant:
     """Start a player once, to learn its name and to find any mistake in it before a game is played."""
     with kind.open(timed=rules.time_control is not None) as player:
-        return Entrant(kind, player.name, player.searches)
+        engine_identity = player.identity if isinstance(player, EnginePlayer) else None
+        return Entrant(kind, player.name, player.searches, engine_identity)
 
 
 @dataclass(frozen=True)

@@ -119,6 +119,8 @@ def test_every_format_shows_an_outside_player_and_an_open_ended_rating(project):
     ("arguments", "message"),
     [
         ({"baseline": "new.pb.gz"}, "new.pb.gz has no scores yet; run `chessmill evaluate"),
+        ({"baseline": f"./{MAIA}"}, f"or name a player that has: .*{MAIA}"),
+        ({"evaluation": "none", "baseline": MAIA}, "drop --evaluation none"),
         ({"evaluation": "nope"}, r"choose from only-a \(100 puzzles\), both"),
         ({"evaluation": "only-a", "baseline": MAIA}, "was not scored on the same test set"),
     ],

@@ -81,6 +81,10 @@ def choose_test_set(
     if asked not in (None, OWN_SCORES, *newest_first):
         known = f"choose from {describe_test_sets(evaluations)}" if evaluations else "run `chessmill evaluate` first"
         raise InputError(f"--evaluation is {asked}, but nothing was scored on such a test set; {known}")
+    if asked == OWN_SCORES and outside_names:
+        raise InputError(
+            f"{outside_names[0]} has scores only from `chessmill evaluate`; leave it out, or drop --evaluation {asked}"
+        )
     candidates = [test_set for test_set in newest_first if asked in (None, test_set)]
     for name in outside_names:
         scored_on = {one.test_set for one in of_outside_player(evaluations, name)}

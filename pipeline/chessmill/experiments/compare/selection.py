@@ -25,8 +25,11 @@ def _is_outside_player(project: Project, evaluations: Sequence[Evaluation], name
     """Whether a name means an outside player. A run of the same name comes first."""
     if not of_outside_player(evaluations, name):
         if is_leela_file(name) or name.partition(",")[0] == "stockfish":
+            scored = list(dict.fromkeys(one.name for one in evaluations if one.model_hash is None))
+            others = f", or name a player that has: {name_a_few(scored)}" if scored else ""
             raise InputError(
                 f"{name} has no scores yet; run `chessmill evaluate RUN... {name} --dataset DIR --puzzles FILE` first"
+                + others
             )
         return False
     try:
