@@ -148,31 +148,111 @@ def as_record(row):
         str,
         lambda content: reshaped(content, {"type": "engine_score_kind", "score": "value"}),
         lambda content: reshaped(content, {"type": "is_mate"}, lambda row: row | {"type": row["type"] == "mate"}),
+        lambda content: reshaped(content, {"type": "mate"}, lambda row: row | {"type": row["type"] == "mate"}),
+        lambda content: reshaped(content, {"type": "mate"}, lambda row: row | {"type": int(row["type"] == "mate")}),
+        lambda content: reshaped(content, {"type": "cp_or_mate"}, lambda row: row | {"game_type": "blitz"}),
+        lambda content: reshaped(content, None, lambda row: row | {"score": "{type} {score}".format(**row)}, ["type"]),
+        lambda content: content.partition("\n")[2],
         lambda content: reshaped(content, change=as_record),
         lambda content: json.dumps(list(map(as_record, csv.DictReader(io.StringIO(content))))),
         lambda content: pa.Table.from_pylist(list(map(as_record, csv.DictReader(io.StringIO(content))))),
     ],
-    ids=["original", "renamed", "flag", "record in a cell", "json", "parquet"],
+    ids=[
+        "original",
+        "renamed",
+        "flag",
+        "true or false",
+        "0 or 1",
+        "two types",
+        "uci",
+        "no header",
+        "record",
+        "json",
+        "parquet",
+    ],
 )
 def test_a_type_column_tells_mates_from_centipawns(read, shape):
     rows = read(shape(case("05")), **WHITE, **CENTIPAWNS)
     assert rows.pick("cp", "mate") == [(181, None), (-213, None), (168, None), (None, 1), (None, 2), (None, -1)]
 
 
+def test_a_stand_in_for_mate_is_not_taken_for_its_distance(read):
+    content = reshaped(case("05"), change=lambda row: row | {"score": 100} if row["type"] == "mate" else row)
+    rows = read(content, **WHITE)
+    assert (rows.pick("mate"), rows.report["reasons"]) == ([None] * 3, {"bad_score": 3})
+
+
+# Columns whose names mislead
+
+
+def labelled_with(**columns):
+    """Three positions with a best move and a score, and more columns."""
+    rows = list(csv.DictReader(io.StringIO(case("03"))))[:3]
+    return as_csv(
+        [
+            {"fen": row["fen"], "best_move": row["best_move"], "cp": cp}
+            | {name: cells[index % len(cells)] for name, cells in columns.items()}
+            for index, (row, cp) in enumerate(zip(rows, (470, -330, 460), strict=True))
+        ]
+    )
+
+
+@pytest.mark.parametrize(
+    "columns",
+    [
+        {"result": [1, 0, 0.5]},
+        {"result": ["solved", "failed"]},
+        {"result": ["W", "L", "D"]},
+        {"wdl": ["900 90 10"]},
+        {"date": ["01/02/2024"]},
+        {"rank": [5, 9, 2]},
+        {"multipv": [3]},
+        {"type": ["mate", "fork", "pin"]},
+        {"leads_to_mate": [True, False]},
+        {"move": [12, 14, 15], "game_id": [1]},
+        {"move": ["h8h1"], "ply": [23, 26, 29]},
+    ],
+    ids=str,
+)
+def test_an_extra_column_costs_no_labelled_position(read, columns):
+    names = ("fen", "best_move", "played_move", "cp", "mate", "result", "date")
+    assert read(labelled_with(**columns), **MOVER).pick(*names) == read(labelled_with(), **MOVER).pick(*names)
+
+
+def test_w_is_a_win_beside_l_and_white_beside_b(read):
+    rows = read(labelled_with(result="WLD"), **MOVER, result_point_of_view="mover")
+    assert rows.pick("result") == ["0-1", "0-1", "1/2-1/2"]
+    assert read(labelled_with(result="WBD"), **MOVER).pick("result") == ["1-0", "0-1", "1/2-1/2"]
+
+
+def test_moves_that_do_not_lead_to_the_next_row_were_not_played(read):
+    plies = list(csv.DictReader(io.StringIO(case("18"))))[:6]
+    best = ["g2g3", "e7e5", "e2e4", "d7d6", "c2c4", "a7a6"]
+    content = as_csv([{"game": 1, "fen": ply["board"], "move": move} for ply, move in zip(plies, best, strict=True)])
+    assert read(content).pick("best_move", "played_move") == [(move, None) for move in best]
+    numbered = as_csv([{"move": ply["move_ply"], "uci": ply["move"], "fen": ply["board"]} for ply in plies])
+    assert read(numbered).pick("played_move") == [ply["move"] for ply in plies]
+    with pytest.raises(InputError, match=r"one move per row.*--positions"):
+        read(numbered.replace("move,uci", "id,uci"), table="games")
+
+
 # What a table's moves are
 
 
 @pytest.mark.parametrize("block_bytes", [100, 1 << 20])
-@pytest.mark.parametrize("shape", ["original", "reshaped", "worst first", "no rank"])
+@pytest.mark.parametrize("shape", ["original", "reshaped", "worst first", "no rank", "pv", "best repeated"])
 def test_a_row_per_move_gives_scored_moves(read, monkeypatch, shape, block_bytes):
     header, *lines = case("19").splitlines(keepends=True)
+    best = {"w": "b4c6", "b": "f6e4"}
     content = {
         "original": case("19"),
         "reshaped": reshaped(case("19"), {"multipv": "rank", "move": "best move"}),
         "worst first": "".join([header, *lines[2::-1], *lines[:2:-1]]),
         "no rank": reshaped(case("19"), drop=["multipv"]),
+        "pv": reshaped(case("19"), {"multipv": "pv"}),
+        "best repeated": reshaped(case("19"), change=lambda row: row | {"best": best[row["fen"].split()[1]]}),
     }[shape]
-    monkeypatch.setattr(text, "_BLOCK_BYTES", 1 << 20 if shape == "no rank" else block_bytes)
+    monkeypatch.setattr(text, "_BLOCK_BYTES", 1 << 20 if shape in ("no rank", "best repeated") else block_bytes)
     rows = read(content, **MOVER)
     assert rows.pick("best_move", "cp", "scores") == [
         ("b4c6", -28, [-28, -536, -640]),
@@ -187,6 +267,9 @@ def test_scattered_or_contradictory_candidate_moves_never_give_a_wrong_best_move
     assert read(scattered, **MOVER).pick("best_move") == ["b4c6", "f6e4"]
     with pytest.raises(ConfigError, match="sort the rows by position"):
         read(reshaped(scattered, drop=["multipv"]), **MOVER)
+    for unscored in (reshaped(case("19"), {"cp": "q"}, drop=["multipv"]), "".join(lines)):
+        with pytest.raises(ConfigError, match="does not say which is best"):
+            read(unscored, **MOVER)
     with pytest.raises(ConfigError, match="order of the ranked moves"):
         read(case("19"), **WHITE)
     rows = read("".join([header, *lines[1:]]), **MOVER)
@@ -281,8 +364,12 @@ def test_samples_of_c_chess_cli(read, settings):
 
 def test_a_result_that_is_a_number_needs_a_point_of_view(read):
     content = "fen,cp,result\n" + case("20")
-    with pytest.raises(ConfigError, match=r"set ingest\.result_point_of_view"):
-        read(content, **MOVER)
+    for columns in ({"cp": ""}, {"result": "result"}):
+        with pytest.raises(ConfigError, match=r"set ingest\.result_point_of_view"):
+            read(content, **MOVER, columns=columns)
+    rows = read(content, **MOVER)
+    assert rows.pick("cp", "result") == [(238, None), (549, None), (-43, None), (769, None)]
+    assert "set ingest.result_point_of_view" in rows.report["notes"][-1]
     assert read(content, **MOVER, result_point_of_view="mover").pick("result") == ["1-0", "0-1", "1/2-1/2", "0-1"]
     assert read(content, **MOVER, result_point_of_view="white").pick("result") == ["1-0", "1-0", "1/2-1/2", "1-0"]
     assert read(content, **MOVER, columns={"result": ""}).pick("result") == [None] * 4
@@ -402,6 +489,28 @@ def test_lichess_clocks_analysis_titles_and_draws_on_time(games):
     assert games(json.dumps(record | {"status": "started"})).pick("result") == ["*"]
 
 
+def test_some_fields_of_a_lichess_game_that_the_computer_drew_when_its_opponent_left(games):
+    record = json.loads(case("01").splitlines()[1]) | {"status": "timeout"}
+    record["players"]["white"] = {"aiLevel": 3}
+    del record["perf"]
+    assert games(json.dumps(record)).pick("white", "result", "termination") == [
+        ("lichess AI level 3", "1/2-1/2", "Time forfeit")
+    ]
+
+
+@pytest.mark.parametrize(
+    "record",
+    [
+        {"headers": {"White": "a", "WhiteElo": "1500", "Result": "0-1"}, "moves": "e4 e5"},
+        {"players": {"white": {"name": "a", "elo": 1500}}, "outcome": "0-1", "moves": [{"move": "e4"}, {"move": "e5"}]},
+        {"white": "a", "white_elo": 1500, "outcome": "Black", "moves": "e4 e5"},
+        {"white": "a", "white_elo": 1500, "game_result": "0-1", "moves": "e4 e5"},
+    ],
+)
+def test_other_records_of_games_keep_their_players_and_result(games, record):
+    assert games(json.dumps(record)).pick("white", "white_elo", "result") == [("a", 1500, "0-1")]
+
+
 @pytest.mark.parametrize("shape", JSON_SHAPES)
 def test_a_chesscom_export_gives_the_games_of_its_pgn(games, shape):
     records = json.loads(case("08"))["games"]
@@ -429,7 +538,7 @@ def test_semicolons_before_moves_start_no_comment(games):
 
 def test_a_draw_that_only_the_ending_shows(games):
     assert games(case("22")).pick("result") == ["1-0", "1/2-1/2", "0-1"]
-    for ending, result in (("Threefold Repetition", "1/2-1/2"), ("stalemate", "1/2-1/2"), ("unknown", "*")):
+    for ending, result in (("Threefold Repetition", "1/2-1/2"), ("stalemate", "1/2-1/2"), ("withdrawn", "*")):
         assert (
             games(case("22").replace("draw_agreement", ending).replace("end_type", "Termination"))[1]["result"]
             == result

@@ -18,7 +18,8 @@ from chessmill.board.scores import NO_SCORE
 from chessmill.errors import ConfigError
 from chessmill.games import tags
 from chessmill.games.ingest_config import IngestConfig
-from chessmill.games.tables.cells import number, present, symbols, whole_numbers
+from chessmill.games.tables.cells import number, present, symbols
+from chessmill.games.tables.contents import are_stand_ins, score_types
 from chessmill.games.tables.formats import HALF_POINTS, POINTS, SIGNED, PositionFormat
 from chessmill.games.tables.labelled import Labelled
 from chessmill.games.tables.layout import Chunk, header_key
@@ -29,16 +30,15 @@ from chessmill.games.tables.text import excerpt
 _SAMPLE_ROWS = 5000  # how many scores or results the checks look at
 _CLEAR_SCORE = 100  # centipawns; a smaller score says little about who is ahead
 _SMALLEST_SURE_CENTIPAWNS = 10  # whole numbers under this might be pawns after all
-_LONGEST_MATE = 600  # moves; a larger number beside the type `mate` is a stand-in for a score
 # By how many positions the evidence against a point of view must outweigh the evidence for it.
 _MATERIAL_MARGIN, _RESULT_MARGIN, _RANK_MARGIN = 3, 8, 1
 
 _SIDES = {"white": "White's point of view", "mover": "the point of view of the side to move"}
 _OTHER_SIDE = {"white": "mover", "mover": "white"}
 _OVERRIDE = "to read it as you have set it, add ingest.check_scores=false"
-_MATE_WORDS, _CP_WORDS = ("mate", "matein", "m"), ("cp", "centipawn", "centipawns")
-_WINNERS = {"white": "1-0", "w": "1-0", "black": "0-1", "b": "0-1", "d": "1/2-1/2", "tie": "1/2-1/2"}
-_WORD_RESULTS = {"loss": 0.0, "lose": 0.0, "lost": 0.0, "win": 1.0, "won": 1.0}
+_SPELLED_CP = r"(?i)^cp[ (]*([+-]?\d+)\)?$"  # as UCI and python-chess write it: `cp 35`, `Cp(+35)`
+_WINNERS = {"white": "1-0", "black": "0-1", "b": "0-1", "d": "1/2-1/2", "tie": "1/2-1/2"}
+_WORD_RESULTS = {"loss": 0.0, "lose": 0.0, "lost": 0.0, "l": 0.0, "w": 1.0, "win": 1.0, "won": 1.0}
 
 
 def _side(setting: str | None) -> str | None:
@@ -56,28 +56,27 @@ def _spread_over(rows: Array) -> Array:
     return rows[:: len(rows) // _SAMPLE_ROWS + 1]
 
 
-def _score_types(chunk: Chunk) -> tuple[Array, Array] | None:
-    """Return which rows a column such as `type` marks as mates and which as centipawns, if the table has one."""
-    if "score_type" not in chunk.found:
-        return None
-    words = tags.map_distinct(symbols(chunk.column("score_type")), header_key, pa.string())
-    is_flag = chunk.key("score_type").startswith("is")
-    spellings = (("true", "1", "yes"), ("false", "0", "no")) if is_flag else (_MATE_WORDS, _CP_WORDS)
-    is_mate, is_cp = (pc.is_in(words, pa.array(some)).to_numpy(zero_copy_only=False) for some in spellings)
-    return (is_mate, is_cp) if (is_mate | is_cp).any() else None
-
-
 class Conventions:
     """Reads the scores and results of one file, chunk by chunk."""
 
     def __init__(self, known: PositionFormat | None, config: IngestConfig, has_header: bool = True) -> None:
         self.format = known
         self.notes: list[str] = []  # each continues a sentence that starts with the file's name
+        self._returned_notes = 0
         self._config = config
         self._no_header = "" if has_header else "has no header, and "
         self._point_of_view: str | None = None
         self._unit: str | None = None  # once this is set, the scores are settled
+        self._w_is_white: bool | None = None  # a result `W` is a colour beside `B`, and a win beside `L`
         self._result_reading: tuple[str, tuple[float, float, float]] | None = None
+
+    def new_notes(self) -> list[str]:
+        """Return the notes that were not returned before, each once."""
+        notes = list(dict.fromkeys(self.notes))
+        fresh = notes[self._returned_notes :]
+        self.notes = notes
+        self._returned_notes = len(notes)
+        return fresh
 
     def scores(self, chunk: Chunk, labelled: Labelled, owners: Array | None = None) -> Array:
         """Return the score of each row of `chunk` for the side to move, and set aside the positions with a bad one.
@@ -95,16 +94,21 @@ class Conventions:
         if known and known.no_score:
             column = pc.if_else(pc.is_in(symbols(column), pa.array(known.no_score)), None, column)
         named_centipawns = name == "cp"
-        if types := _score_types(chunk):
-            is_mate, is_cp = types
-            untyped = present(symbols(column)) & ~is_mate & ~is_cp
-            kinds = chunk.column("score_type")
+        if pc.any(pc.match_substring_regex(symbols(column[:_SAMPLE_ROWS]), _SPELLED_CP)).as_py():
+            column = pc.replace_substring_regex(symbols(column), _SPELLED_CP, r"\1")
+            named_centipawns = True
+        if name in chunk.found and (types := score_types(chunk, column)):
+            is_mate = types.is_mate
+            untyped = present(symbols(column)) & ~is_mate & ~types.is_other
+            kinds = chunk.column(types.slot)
             labelled.reject(untyped, "bad_score", lambda at: f"the type {excerpt(kinds[at])} is not cp or mate", owners)
-            mates = pc.coalesce(symbols(mates), pc.if_else(is_mate, symbols(column), None))
-            too_long = is_mate & (np.abs(whole_numbers(mates)[0]) > _LONGEST_MATE)
+            distances = pc.if_else(is_mate, symbols(column), None)
+            is_mate_column = chunk.found[types.slot] == chunk.found.get("mate")
+            mates = distances if is_mate_column else pc.coalesce(symbols(mates), distances)
+            too_long = is_mate & are_stand_ins(mates)
             labelled.reject(too_long, "bad_score", lambda at: f"{excerpt(mates[at])} is no distance to mate", owners)
             column = pc.if_else(is_mate, None, column)
-            named_centipawns |= not chunk.key("score_type").startswith("is")
+            named_centipawns |= types.names_centipawns
 
         positions = labelled.positions if owners is None else labelled.positions[owners]
         valid = labelled.kept if owners is None else labelled.kept[owners]
@@ -223,19 +227,37 @@ class Conventions:
         """Return the end of a message that suggests another point of view, which a known format would refuse too."""
         return " and ingest.check_scores=false" if self.format else f", or, {_OVERRIDE}"
 
-    def results(self, chunk: Chunk, labelled: Labelled) -> pa.Array:
-        """Return each position's game result as PGN writes it, and set aside the positions with a bad one.
+    def results(self, chunk: Chunk, labelled: Labelled, needed: bool) -> pa.Array:
+        """Return each position's game result as PGN writes it.
+
+        Args:
+            chunk: One row per position.
+            labelled: The positions.
+            needed: Whether results are the file's only labels, or the user has named their column. If so, a position
+                with an unreadable result is set aside. If not, its result is left empty, and `notes` says so.
 
         Raises:
-            ConfigError: If results are numbers whose point of view is unknown, or contradicts the data.
+            ConfigError: If results are numbers whose point of view contradicts the data, or is needed and unknown.
         """
         cells = symbols(pc.utf8_trim(symbols(chunk.column("result")), '[]"'))
-        winners = tags.map_distinct(cells, lambda text: _WINNERS.get(header_key(text)), pa.string())
-        results = pc.coalesce(tags.results(cells), winners)
+        keys = tags.map_distinct(cells, header_key, pa.string())
+        distinct = set(keys.unique().to_pylist())
+        if self._w_is_white is None and distinct & {"w", "b", "l"}:
+            self._w_is_white = "l" not in distinct and ("b" in distinct or chunk.key("result") == "winner")
+        keys = tags.map_distinct(keys, lambda key: "white" if key == "w" and self._w_is_white else key, pa.string())
+        results = pc.coalesce(tags.results(cells), tags.map_distinct(keys, _WINNERS.get, pa.string()))
         numbers = _numbers(cells, grouped=False)
-        words = tags.map_distinct(cells, lambda text: _WORD_RESULTS.get(header_key(text), math.nan), pa.float64())
+        words = tags.map_distinct(keys, lambda key: _WORD_RESULTS.get(key, math.nan), pa.float64())
         points = np.array(words.to_numpy(zero_copy_only=False))
-        if (relative := np.flatnonzero(~np.isnan(numbers) | ~np.isnan(points))).size:
+        relative = np.flatnonzero(np.isin(numbers, POINTS + SIGNED + HALF_POINTS) | ~np.isnan(points))
+        column = excerpt(chunk.name("result"))
+        if relative.size and not needed and self._result_side() is None:
+            self.notes.append(
+                f"does not say whose results its column {column} holds, so they are left out; to read them, set"
+                " ingest.result_point_of_view to white or mover"
+            )
+            return pa.nulls(len(cells), pa.string())  # its draws alone would be a biased sample
+        if relative.size:
             is_sample = self._result_reading is None
             self._result_reading = self._result_reading or self._settle_results(chunk, numbers, int(relative[0]))
             side, scale = self._result_reading
@@ -248,15 +270,22 @@ class Conventions:
             index = pa.array(np.nan_to_num(2 * whites_points).astype(np.int8), mask=np.isnan(points))
             results = pc.coalesce(results, pa.array(["0-1", "1/2-1/2", "1-0"]).take(index))
         unread = present(cells) & ~present(results)
+        if not needed:
+            if unread.any():
+                self.notes.append(f"has cells in its column {column} that are no results; those are left out")
+            return results
         fix = "write 1-0, 0-1 or 1/2-1/2, or ignore the column with ingest.columns.result=''"
         labelled.reject(unread, "bad_result", lambda at: f"{excerpt(cells[at])} is no result; {fix}")
         return results
 
+    def _result_side(self) -> str | None:
+        """Return the point of view of results that the settings or the format give."""
+        return _side(self._config.result_point_of_view) or (self.format.result_point_of_view if self.format else None)
+
     def _settle_results(self, chunk: Chunk, numbers: Array, row: int) -> tuple[str, tuple[float, float, float]]:
         """Return the point of view of results that are numbers, and the numbers for a loss, a draw and a win."""
         known = self.format
-        stated = _side(self._config.result_point_of_view)
-        side = stated or (known.result_point_of_view if known else None)
+        side = self._result_side()
         if side is None:
             raise ConfigError(
                 f"{chunk.file} {self._no_header}does not say whose result {excerpt(chunk.column('result')[row])} on"

@@ -6,7 +6,7 @@ named by its whole path, so `players.white.rating` is `playerswhiterating`.
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 
 @dataclass(frozen=True)
@@ -54,14 +54,22 @@ SIGNED = (-1.0, 0.0, 1.0)
 HALF_POINTS = (0.0, 1.0, 2.0)
 
 
+# What a column that gives the type of each score says.
+MATE_WORDS = ("mate", "matein", "m")
+CP_WORDS = ("cp", "centipawn", "centipawns")
+
+# Nested records that only group fields. A field in one is also found by its own name: `headers.White` as `white`.
+GROUPS = ("headers", "header", "tags", "metadata", "meta", "game", "players")
+
+
 def _for_both_sides(**aliases: str) -> dict[str, str]:
     """Expand aliases that are written for White into those for both colours."""
     return aliases | {ours.replace("white", "black"): keys.replace("white", "black") for ours, keys in aliases.items()}
 
 
 GAME_COLUMNS = {
-    "moves": "movetext pgn moves an movessan sanmoves movesuci ucimoves san uci transcript",
-    "result": "result",
+    "moves": "movetext pgn moves an movessan sanmoves movesuci ucimoves san uci transcript movesmove",
+    "result": "result gameresult",
     "winner": "winner",
     "start_fen": "startfen initialfen startingfen initialsetup fen",
     "variant": "variant rules",
@@ -72,6 +80,7 @@ GAME_COLUMNS = {
         white_elo="whiteelo whiterating playerswhiterating",
         white_title="whitetitle playerswhiteusertitle",
         white_result="whiteresult",
+        white_ai_level="playerswhiteailevel",
     ),
     "event": "event tournament",
     "site": "site gameurl url link",
@@ -93,30 +102,34 @@ GAME_COLUMNS = {
 }
 
 # How a game ended, in the words of Lichess's PGN, so that one `filter.drop_terminations` serves every source.
+# See PgnDump.scala in https://github.com/lichess-org/lila. The status `timeout` means that a player left the game.
 _LICHESS_TERMINATIONS = {
-    **dict.fromkeys(("mate", "resign", "draw", "stalemate", "timeout", "insufficientmaterialclaim"), "Normal"),
-    "outoftime": "Time forfeit",
+    **dict.fromkeys(("mate", "resign", "draw", "stalemate", "variantend"), "Normal"),
+    **dict.fromkeys(("outoftime", "timeout"), "Time forfeit"),
+    "insufficientmaterialclaim": "Insufficient material",
+    "unknownfinish": "Unknown",
     "cheat": "Rules infraction",
     **dict.fromkeys(("aborted", "nostart"), "Abandoned"),
     **dict.fromkeys(("created", "started"), "Unterminated"),
 }
 
+# https://lichess.org/api#tag/Games
+_LICHESS_EXPORT = GameFormat(
+    "a Lichess API export",
+    "createdat perf status",
+    {"centiseconds": "clocks", "ply_cp": "analysiseval", "ply_mate": "analysismate"},
+    tags_first=True,
+    site_prefix="https://lichess.org/",
+    terminations=_LICHESS_TERMINATIONS,
+    drawn_statuses=("outoftime", "timeout"),  # the other player had too little material to win
+)
+
 GAME_FORMATS = (
     GameFormat("Kaggle's table of Lichess games", "victorystatus", terminations=_LICHESS_TERMINATIONS),
-    # https://lichess.org/api#tag/Games
-    GameFormat(
-        "a Lichess API export",
-        "createdat perf status",
-        {
-            "centiseconds": "clocks",
-            "ply_cp": "analysiseval",
-            "ply_mate": "analysismate",
-        },
-        tags_first=True,
-        site_prefix="https://lichess.org/",
-        terminations=_LICHESS_TERMINATIONS,
-        drawn_statuses=("outoftime", "timeout"),  # the other player had too little material to win
-    ),
+    _LICHESS_EXPORT,
+    # People often keep only some of the export's fields.
+    replace(_LICHESS_EXPORT, signature="lastmoveat status"),
+    replace(_LICHESS_EXPORT, signature="playerswhiteusername playerswhiteuserid status"),
     # https://www.chess.com/news/view/published-data-api. Its `eco` is a URL, and its `fen` is the final position.
     GameFormat(
         "a chess.com export",
@@ -126,7 +139,7 @@ GAME_FORMATS = (
     ),
 )
 
-# A game without a winner is a draw if the way it ended contains one of these.
+# A game without a winner is a draw if the way it ended contains one of these, other than in "withdraw".
 DRAW_WORDS = ("draw", "stalemate", "repetition", "threefold", "fivefold", "insufficient", "agree", "fifty", "50move")
 
 POSITION_COLUMNS = {
@@ -135,10 +148,10 @@ POSITION_COLUMNS = {
     "played_move": "playedmove moveplayed played humanmove",
     "move": "move uci moveuci ucimove movesan san candidate candidatemove",  # `move_rows` decides what this one is
     "rank": "multipv multipvindex multipvrank rank moverank pvrank pvindex pvnumber linenumber",
-    "cp": "cp centipawns centipawn scorecp evalcp cpscore",
+    "cp": "cp centipawns centipawn scorecp evalcp cpscore evaluationcp",
     "score": "score eval evaluation evalvalue evaluationvalue scorevalue value winprob winprobability",
-    "score_type": "scoretype evaltype evaluationtype ismate type kind unit *type *kind *unit",
-    "mate": "mate matein evalmate scoremate",
+    "score_type": "scoretype evaltype evaluationtype ismate type kind unit *type *kind *unit *mate *flag *mode",
+    "mate": "mate matein evalmate scoremate evaluationmate movestomate matedistance",
     "depth": "depth",
     "knodes": "knodes",
     "scored_moves": "scoredmoves",

@@ -43,10 +43,10 @@ def _game_ids(column: pa.Array) -> pa.Array:
     return pc.coalesce(own, pa.array(hashed, mask=~present(ids)))
 
 
-def game_facts(chunk: Chunk, labelled: Labelled, date_order: str | None) -> dict[str, pa.Array]:
+def game_facts(chunk: Chunk, labelled: Labelled, date_order: str | None, notes: list[str]) -> dict[str, pa.Array]:
     """Return the columns of `rows.ROWS` that `chunk` has about each position's game, except for the result.
 
-    A position whose date can be read in two ways is set aside.
+    A date that can be read in two ways is left empty, and `notes` is told.
     """
     given = chunk.found.keys()
     columns = {}
@@ -74,6 +74,6 @@ def game_facts(chunk: Chunk, labelled: Labelled, date_order: str | None) -> dict
     if "date" in given:
         dates = tags.map_distinct(symbols(chunk.column("date")), spelled_out, pa.string())
         columns["date"], ambiguous = tags.dates(dates, date_order)
-        unclear = ambiguous.to_numpy(zero_copy_only=False)
-        labelled.reject(unclear, "ambiguous_date", lambda at: tags.ambiguous_date_detail(dates[at].as_py()))
+        if pc.any(ambiguous).as_py():
+            notes.append("has dates that can be read in two ways, which are left empty; set ingest.date_order")
     return columns

@@ -13,6 +13,7 @@ import pyarrow.compute as pc
 
 from chessmill.board.columns import text_buffers
 from chessmill.board.hashing import mix_runs
+from chessmill.errors import InputError
 from chessmill.games import tags
 from chessmill.games.batch import Batch, Rejection
 from chessmill.games.ingest_config import IngestConfig
@@ -25,6 +26,7 @@ from chessmill.games.tables.cells import present, symbols, texts, whole_numbers
 from chessmill.games.tables.chunks import batch_of, read_chunks, regrouped
 from chessmill.games.tables.formats import DRAW_WORDS, GAME_COLUMNS, GAME_FORMATS, GameFormat
 from chessmill.games.tables.game_facts import named_speeds, ratings
+from chessmill.games.tables.headerless import MOVE
 from chessmill.games.tables.layout import Chunk, Layout, header_key, known_format
 from chessmill.games.tables.recognise import NUMBERED_MOVE, TAG, USE_POSITIONS
 from chessmill.games.tables.text import excerpt
@@ -87,13 +89,17 @@ def _time_controls(raw: dict[str, pa.Array]) -> pa.Array:
     )
 
 
+def _colours_results(column: pa.Array) -> pa.Array:
+    return tags.map_distinct(column, lambda text: _WINNERS.get(header_key(text)), pa.string())
+
+
 def _winners_results(raw: dict[str, pa.Array]) -> pa.Array:
     """Return the result that the `winner` column gives, as a colour or as a player's name.
 
     Text that is neither, or that could mean either side, is passed on unchanged, to be rejected as a bad result.
     """
     winners = raw["winner"]
-    results = tags.map_distinct(winners, lambda text: _WINNERS.get(header_key(text)), pa.string())
+    results = _colours_results(winners)
     named = [pc.if_else(pc.equal(winners, raw[side]), _WINNERS[side], None) for side in ("white", "black")]
     by_name = pc.if_else(pc.equal(raw["white"], raw["black"]).fill_null(False), None, pc.coalesce(*named))
     differ = pc.not_equal(results, by_name).fill_null(False)
@@ -106,13 +112,14 @@ def _implied_results(raw: dict[str, pa.Array], known: GameFormat) -> pa.Array:
     def result_of(name: str, win: str | None = None) -> pa.Array:
         def read(text: str) -> str | None:
             key = header_key(text)
-            is_draw = key in known.drawn_statuses or any(word in key for word in DRAW_WORDS)
+            is_draw = key in known.drawn_statuses or any(word in key.replace("withdraw", "") for word in DRAW_WORDS)
             return win if key in ("win", "won") else _DRAW if is_draw else None
 
         return tags.map_distinct(raw[name], read, pa.string())
 
     wins = (result_of("white_result", "1-0"), result_of("black_result", "0-1"))
-    return pc.coalesce(*wins, result_of("status"), result_of("termination"))
+    stated = pc.coalesce(tags.results(raw["status"]), _colours_results(raw["status"]))  # as `outcome` may have them
+    return pc.coalesce(*wins, stated, result_of("status"), result_of("termination"))
 
 
 def _raw_columns(chunk: Chunk, sections: TagSections, known: GameFormat) -> dict[str, pa.Array]:
@@ -122,7 +129,11 @@ def _raw_columns(chunk: Chunk, sections: TagSections, known: GameFormat) -> dict
     raw |= {name: ratings(raw[name]) for name in ("white_elo", "black_elo")}
     if chunk.key("start_fen") == "fen":  # beside a whole PGN, a column with this name has the final position
         raw["start_fen"] = pc.if_else(sections.values["Result"].is_valid(), None, raw["start_fen"])
-    if known.site_prefix:
+    for side in ("white", "black"):  # Lichess's PGN names its computer players so
+        raw[side] = pc.coalesce(
+            raw[side], pc.binary_join_element_wise("lichess AI level", raw[f"{side}_ai_level"], " ")
+        )
+    if known.site_prefix and "id" in chunk.found:
         raw["site"] = pc.binary_join_element_wise(known.site_prefix, raw["id"], "")
         raw["id"] = pa.nulls(len(chunk.lines), pa.string())
     raw["time_control"] = _time_controls(raw)
@@ -148,6 +159,17 @@ def _with_ids(table: pa.Table, ids: pa.Array) -> pa.Table:
     for column in (ids, *(table[name] for name in ("result", "white", "black", "site", "round"))):
         game_ids = mix_runs(game_ids, *text_buffers(column))
     return table.set_column(0, "game_id", pa.array(np.where(present(ids), game_ids, table["game_id"].to_numpy())))
+
+
+def _refuse_a_row_per_move(chunks: Iterator[Chunk]) -> Iterator[Chunk]:
+    """Pass the chunks on, unless the first shows that each row is one move, which would be read as a whole game."""
+    for first in itertools.islice(chunks, 1):
+        if first.key("moves") in ("san", "uci") and len(first.lines) > 1:
+            single = pc.match_substring_regex(texts(first.column("moves")), f"^{MOVE}$")
+            if pc.all(single).as_py():
+                raise InputError(f"{first.file} has one move per row, not one game; {USE_POSITIONS}")
+        yield first
+    yield from chunks
 
 
 def _games(chunk: Chunk, config: IngestConfig) -> Batch:
@@ -184,7 +206,7 @@ def read_game_table(member: Member, config: IngestConfig) -> Iterator[Batch]:
     """Read the games of a table, in batches of about 10,000 with the schema `schema.GAMES`.
 
     Raises:
-        InputError: If no column holds moves.
+        InputError: If no column holds moves, or each row holds only one.
         ConfigError: If `config.columns` does not fit the table.
     """
     layout = Layout(
@@ -195,4 +217,5 @@ def read_game_table(member: Member, config: IngestConfig) -> Iterator[Batch]:
         nested=("white", "black", "players", "clock", "opening"),
         advice={"start_fen": USE_POSITIONS},
     )
-    return regrouped((_games(chunk, config) for chunk in read_chunks(member, layout, _BATCH_GAMES)), _BATCH_GAMES)
+    chunks = _refuse_a_row_per_move(read_chunks(member, layout, _BATCH_GAMES))
+    return regrouped((_games(chunk, config) for chunk in chunks), _BATCH_GAMES)

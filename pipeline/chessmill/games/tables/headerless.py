@@ -10,14 +10,22 @@ import pyarrow as pa
 from chessmill.games import tags
 from chessmill.games.tables.cells import number, symbols
 from chessmill.games.tables.delimited import SEPARATORS, split_line
-from chessmill.games.tables.formats import HALF_POINTS, POINTS, POSITION_FORMATS, SIGNED, PositionFormat
+from chessmill.games.tables.formats import (
+    CP_WORDS,
+    HALF_POINTS,
+    MATE_WORDS,
+    POINTS,
+    POSITION_FORMATS,
+    SIGNED,
+    PositionFormat,
+)
 from chessmill.games.tables.scores import UNREADABLE, read_scores
 
 FEN = r"[1-8a-zA-Z]{1,8}(?:/[1-8a-zA-Z]{1,8}){7} +[wb] +[^\s,;|]+ +[^\s,;|]+(?: +\d+ +\d+)?"
 MOVE = r"(?:[KQRBN]?[a-h]?[1-8]?x?[a-h][1-8]=?[QRBNqrbn]?|O-O(?:-O)?)[+#]?"
 
 # Our name for a column of each shape. The three shapes with a scale are results written as numbers.
-_NAMES = {"fen": "fen", "move": "move", "number": "score"} | dict.fromkeys(
+_NAMES = {"fen": "fen", "move": "move", "number": "score", "type": "score_type"} | dict.fromkeys(
     ("result", "points", "signed", "half_points", "zero_or_one"), "result"
 )
 _MAJORITY = 0.7  # the share of a column's cells that must fit a shape; the others may be damaged
@@ -63,6 +71,7 @@ def _shape(column: list[str]) -> str | None:
     fitting = {
         "fen": sum(bool(re.fullmatch(FEN, cell)) for cell in cells),
         "move": sum(bool(re.fullmatch(MOVE, cell)) for cell in cells),
+        "type": sum(cell.lower() in MATE_WORDS + CP_WORDS for cell in cells),
         "result": len(tags.results(given).drop_null()),
         "number": int((read_scores(given, pawns=True) != UNREADABLE).sum()),
     }
@@ -89,6 +98,8 @@ def find_headerless(lines: list[str], mapping: Mapping[str, str]) -> Headerless 
         return None
     width = max(len(row) - (not row[-1]) for row in rows[:3])
     shapes = [_shape([row[index] for row in rows if index < len(row)]) for index in range(width)]
+    if "type" in shapes and "number" not in shapes:  # short mates look like results
+        shapes = ["number" if _NAMES.get(shape or "") == "result" and shape != "result" else shape for shape in shapes]
     names = [_NAMES.get(shape or "") for shape in shapes]
     numbers = [str(index + 1) for index in range(width)]
     header = [

@@ -14,10 +14,11 @@ import pyarrow as pa
 from chessmill.board.jit import Array
 from chessmill.errors import ConfigError, InputError
 from chessmill.games.batch import Rejection
-from chessmill.games.tables.formats import Format
+from chessmill.games.tables.formats import GROUPS, Format
 from chessmill.games.tables.text import excerpt
 
 _Format = TypeVar("_Format", bound=Format)
+_FURTHER = "#"  # further matches for one of our names are called `move#1`, `move#2` and so on
 
 
 def header_key(name: str) -> str:
@@ -56,6 +57,7 @@ class Layout:
     nested: tuple[str, ...] = ()  # our columns whose text may be a whole record, such as `{'rating': 900}`
     # What to advise when a required column is missing, keyed by another of our columns that the table does have.
     advice: Mapping[str, str] = field(default_factory=dict)
+    several: tuple[str, ...] = ()  # our columns for which every match is read, for the reader to choose by content
 
     def find(self, header: Sequence[str]) -> dict[str, int]:
         """Return the index in `header` of each of our columns that it has.
@@ -66,6 +68,10 @@ class Layout:
         mapped = {ours: header_key(theirs) for ours, theirs in mapping.items()}
         places = {header_key(name): index for index, name in reversed(list(enumerate(header)))}
         free = {key: index for key, index in places.items() if key and key not in mapped.values()}
+        for index, name in enumerate(header):
+            group, _, inner = name.partition(".")
+            if inner and group.casefold() in GROUPS and header_key(name) in free:
+                free.setdefault(header_key(inner), index)
         known = known_format(self.formats, header, mapping)
         found = {}
         for ours, aliases in {**self.aliases, **(known.aliases if known else {})}.items():
@@ -73,6 +79,9 @@ class Layout:
                 matches = [index for alias in aliases.split() for index in _matches(alias, free)]
                 if matches:
                     found[ours] = matches[0]
+                if ours in self.several:
+                    further = list(dict.fromkeys(matches))[1:]
+                    found |= {f"{ours}{_FURTHER}{place}": index for place, index in enumerate(further, 1)}
             elif mapped[ours] and mapped[ours] in places:
                 found[ours] = header.index(mapping[ours]) if mapping[ours] in header else places[mapped[ours]]
         return found
@@ -100,7 +109,7 @@ class Layout:
         keys = [header_key(name) for name in header]
         for ours, index in found.items():
             twins = [name for name, key in zip(header, keys, strict=True) if key == keys[index]]
-            if len(twins) > 1 and twins.count(mapping.get(ours, "")) != 1:
+            if len(twins) > 1 and _FURTHER not in ours and twins.count(mapping.get(ours, "")) != 1:
                 raise InputError(f"{file} has {len(twins)} columns named {header[index]!r}; rename or drop one")
         return found
 
@@ -129,7 +138,15 @@ class Chunk:
 
     def key(self, ours: str) -> str:
         """Return the header key of one of our columns, or an empty string if the table lacks it."""
-        return header_key(self.header[self.found[ours]]) if ours in self.found else ""
+        return header_key(self.name(ours)) if ours in self.found else ""
+
+    def name(self, ours: str) -> str:
+        """Return the file's name for one of our columns."""
+        return self.header[self.found[ours]]
+
+    def slots(self, ours: str) -> list[str]:
+        """Return our names for all the columns that match one of `Layout.several`, best first."""
+        return [name for name in self.found if name.partition(_FURTHER)[0] == ours]
 
     def column(self, ours: str) -> pa.Array:
         """Return one of our columns, or nulls if the table lacks it."""

@@ -9,7 +9,6 @@ import dataclasses
 import itertools
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import suppress
 
 import chess
 import numpy as np
@@ -21,6 +20,7 @@ from chessmill.board.moves import NO_MOVE
 from chessmill.board.scores import NO_SCORE
 from chessmill.errors import ConfigError
 from chessmill.games.tables.cells import symbols, whole_numbers
+from chessmill.games.tables.contents import sampled_moves
 from chessmill.games.tables.labelled import Labelled, first_moves
 from chessmill.games.tables.layout import Chunk
 from chessmill.games.tables.text import excerpt
@@ -29,14 +29,20 @@ CANDIDATES, BEST, PLAYED = "candidates", "best_move", "played_move"
 
 _MAX_HELD_ROWS = 10_000  # a real position has a few hundred rows at most
 _SAMPLE_ROWS = 10_000
-_SAMPLE_MOVES = 50
+_STRAY_SHARE = 0.1  # of the moves that were played, how many may fail to lead to the next row
+_SCORE_COLUMNS = ("cp", "score", "mate")
 _GAME_COLUMNS = ("game_id", "white_elo", "own_elo", "ply")
 
 
+def _has_scores(chunk: Chunk) -> bool:
+    return any(name in chunk.found for name in _SCORE_COLUMNS)
+
+
 def _rival_rows(chunk: Chunk, moves: pa.Array) -> list[list[int]]:
-    """Return the row indices of each position that the sample gives different moves with different scores."""
-    scores = pc.coalesce(*(symbols(chunk.column(name)[:_SAMPLE_ROWS]) for name in ("cp", "score", "mate")))
-    columns = (symbols(chunk.column("fen")[:_SAMPLE_ROWS]), first_moves(moves[:_SAMPLE_ROWS]), scores)
+    """Return the row indices of each position that the sample gives different moves, and any different scores."""
+    moves = first_moves(moves[:_SAMPLE_ROWS])
+    scores = pc.coalesce(*(symbols(chunk.column(name)[:_SAMPLE_ROWS]) for name in _SCORE_COLUMNS))
+    columns = (symbols(chunk.column("fen")[:_SAMPLE_ROWS]), moves, scores if _has_scores(chunk) else moves)
     labels = defaultdict(list)
     for row, (fen, move, score) in enumerate(zip(*(column.to_pylist() for column in columns), strict=True)):
         if fen and move and score:
@@ -45,17 +51,35 @@ def _rival_rows(chunk: Chunk, moves: pa.Array) -> list[list[int]]:
     return [list(rows) for rows, played, scored in groups if len(set(played)) > 1 and len(set(scored)) > 1]
 
 
-def _follows_a_game(chunk: Chunk) -> bool:
-    """Whether the move in most rows leads to the position of the next row."""
-    fens = symbols(chunk.column("fen")[: _SAMPLE_MOVES + 1]).fill_null("").to_pylist()
-    moves = first_moves(chunk.column("move")[:_SAMPLE_MOVES]).fill_null("").to_pylist()
-    steps = 0
-    for fen, move, following in zip(fens, moves, fens[1:], strict=False):
-        with suppress(ValueError):
-            board = chess.Board(fen)
-            board.push_san(move)
-            steps += following.startswith(f"{board.board_fen()} ")
-    return steps > 1 and 2 * steps >= len(fens)
+def _are_adjacent(rivals: list[list[int]]) -> bool:
+    """Whether the rows of most of these positions stand together."""
+    return 2 * sum(rows[-1] - rows[0] < 2 * len(rows) - 2 for rows in rivals) > len(rivals)
+
+
+def lists_the_best_move(chunk: Chunk) -> bool:
+    """Whether `move` has each position's scored alternatives, and `best_move` repeats one of them on all its rows."""
+    if not ({"move", "best_move"} <= chunk.found.keys() and _has_scores(chunk)):
+        return False
+    rivals = _rival_rows(chunk, chunk.column("move"))
+    moves, best = (first_moves(chunk.column(name)[:_SAMPLE_ROWS]).to_pylist() for name in ("move", "best_move"))
+    listed = sum(len(rows) for rows in rivals if best[rows[0]] in {moves[row] for row in rows})
+    return _are_adjacent(rivals) and 2 * listed > len(moves)
+
+
+def _leads_to(board: chess.Board, move: chess.Move, following: chess.Board) -> bool:
+    after = board.copy(stack=False)
+    after.push(move)
+    return after.occupied_co == following.occupied_co
+
+
+def _follows_a_game(chunk: Chunk) -> bool | None:
+    """Whether the moves are those that lead from each row to the next, or None if too few rows are one move apart."""
+    steps = [
+        _leads_to(board, move, following)
+        for (board, move), (following, _) in itertools.pairwise(sampled_moves(chunk, "move"))
+        if move and any(_leads_to(board, other, following) for other in board.legal_moves)
+    ]
+    return steps.count(False) <= _STRAY_SHARE * len(steps) if len(steps) > 1 else None
 
 
 def role_of_moves(chunk: Chunk, mapping: Mapping[str, str]) -> str | None:
@@ -66,21 +90,28 @@ def role_of_moves(chunk: Chunk, mapping: Mapping[str, str]) -> str | None:
         is `BEST`, `PLAYED`, or None if there is no use for it.
 
     Raises:
-        ConfigError: If positions recur with different moves and scores, but not in adjacent rows.
+        ConfigError: If positions recur with different moves and scores, but not in adjacent rows, or if adjacent
+            rows give a position different moves without scores or ranks.
     """
     name = "best_move" if "best_move" in chunk.found or "best_move" in mapping else "move"
     rivals = _rival_rows(chunk, chunk.column(name)) if name in chunk.found else []
-    adjacent = sum(rows[-1] - rows[0] < 2 * len(rows) - 2 for rows in rivals)
-    if name in chunk.found and ("rank" in chunk.found or 2 * adjacent > len(rivals)):
+    has_scores = _has_scores(chunk)
+    if name in chunk.found and ("rank" in chunk.found or (has_scores and _are_adjacent(rivals))):
         return CANDIDATES
     if "move" not in chunk.found:
         return None
-    has_scores = any(column in chunk.found for column in ("cp", "score", "mate"))
     from_games = any(column in chunk.found for column in _GAME_COLUMNS) or ("result" in chunk.found and not has_scores)
-    if "played_move" not in chunk.found and (from_games or _follows_a_game(chunk)):
+    follows = _follows_a_game(chunk)
+    if "played_move" not in chunk.found and (from_games if follows is None else follows):
         return PLAYED
-    if name == "move" and rivals:
-        column = chunk.header[chunk.found["move"]]
+    column = chunk.name("move")
+    if name == "move" and not has_scores and _are_adjacent(rivals):
+        raise ConfigError(
+            f"{chunk.file} gives the position on line {chunk.lines[rivals[0][0]]} several moves, and does not say"
+            " which is best; name the column that does in ingest.columns.score or ingest.columns.rank, or name"
+            f" {excerpt(column)} in ingest.columns.played_move or ingest.columns.best_move"
+        )
+    if name == "move" and has_scores and rivals:
         raise ConfigError(
             f"{chunk.file} gives the position on line {chunk.lines[rivals[0][0]]} several moves with different scores,"
             f" so its column {excerpt(column)} may not hold best moves; sort the rows by position if they are"

@@ -19,7 +19,7 @@ from chessmill.games.batch import Batch
 from chessmill.games.ingest_config import IngestConfig
 from chessmill.games.rows import ROWS
 from chessmill.games.streams import HEAD_BYTES, Member
-from chessmill.games.tables import formats, move_rows
+from chessmill.games.tables import contents, formats, move_rows
 from chessmill.games.tables.cells import words
 from chessmill.games.tables.chunks import PARQUET_MAGIC, head_lines, read_chunks, regrouped
 from chessmill.games.tables.conventions import Conventions
@@ -40,7 +40,10 @@ _BATCH_ROWS = 100_000
 _LABELS = ("best_move", "best_moves", "played_move", "move", "cp", "score", "mate", "result")
 _ROLE_NOTES = {
     move_rows.CANDIDATES: "has one row per move: each position's rows are read as its scored moves",
-    move_rows.PLAYED: "follows games: its moves are read as the moves that were played, not as best moves",
+    move_rows.PLAYED: (
+        "follows games: its moves are read as the moves that were played; if they are best moves, name their column in"
+        " ingest.columns.best_move"
+    ),
 }
 
 
@@ -79,10 +82,12 @@ def _batch(chunk: Chunk, owners: Array | None, conventions: Conventions, config:
         move_rows.label_from_candidates(labelled, candidates, owners[rows], scores)
     labelled.set_move("played_move", labelled.moves(first_moves(positions.column("played_move"))))
     if "result" in positions.found:
-        labelled.set_result(conventions.results(positions, labelled))
-    labelled.set_columns(game_facts(positions, labelled, config.date_order))
-    notes, conventions.notes = conventions.notes, []
-    return dataclasses.replace(labelled.batch(chunk.rejected), notes=notes)
+        has_other_labels = any(name in positions.found for name in _LABELS if name != "result")
+        is_part_of_format = conventions.format is not None and conventions.format.result_scale is not None
+        needed = is_part_of_format or "result" in config.columns or not has_other_labels
+        labelled.set_result(conventions.results(positions, labelled, needed))
+    labelled.set_columns(game_facts(positions, labelled, config.date_order, conventions.notes))
+    return dataclasses.replace(labelled.batch(chunk.rejected), notes=conventions.new_notes())
 
 
 def _with_move_as(role: str | None, chunk: Chunk) -> Chunk:
@@ -112,13 +117,19 @@ def label_chunks(
         yield Batch(ROWS.empty_table(), first.rejected, [0] * len(first.rejected))
     else:
         return
+    has_own_syntax = known is not None and not known.shapes
+    changes = {} if has_own_syntax else contents.corrections(first, config.columns)
+    if "best_move" not in config.columns and move_rows.lists_the_best_move(contents.corrected(first, changes)):
+        changes["best_move"] = None
+    if changes:
+        first = contents.corrected(first, changes)
+        chunks = (contents.corrected(chunk, changes) for chunk in chunks)
     if not any(name in first.found for name in _LABELS):
         columns = listed_columns(first.header) if headed else "it has no header, so its columns go by number, from 1"
         raise InputError(
             f"{first.file} has no column of moves or scores, and no results; {columns}; name one in"
             " ingest.columns.best_move, ingest.columns.played_move, ingest.columns.score or ingest.columns.result"
         )
-    has_own_syntax = known is not None and not known.shapes
     known = known or known_format(formats.POSITION_FORMATS, first.header, config.columns)
     conventions = Conventions(known, config, headed)
     if known and known.evaluations:
@@ -140,7 +151,12 @@ def _batches(member: Member, config: IngestConfig) -> Iterator[Batch]:
     file = member.name
     head = member.stream.peek(HEAD_BYTES)
     layout = Layout(
-        formats.POSITION_COLUMNS, ("fen",), config.columns, formats=formats.POSITION_FORMATS, nested=("score",)
+        formats.POSITION_COLUMNS,
+        ("fen",),
+        config.columns,
+        formats=formats.POSITION_FORMATS,
+        nested=("score",),
+        several=("score_type", "move"),
     )
     blocks = TextBlocks(member)
     lines = [] if head.startswith(PARQUET_MAGIC) else head_lines(head)

@@ -16,7 +16,7 @@ from chessmill.games.tags import map_distinct
 UNREADABLE = 32_767  # stands for a cell that is neither empty nor a score
 MATE_ZERO = -MATE  # `#0` means that the game is over, so only a position with no legal move can have it
 
-_MATE = re.compile(r"([+-]?) ?(?:#|m|mate(?: in)?) ?([+-]?)(\d{1,9})", re.IGNORECASE)
+_MATE = re.compile(r"([+-]?) ?(?:#|m|mate(?: in)?)[ (]?([+-]?)(\d{1,9})\)?", re.IGNORECASE)
 _POINT_OR_THOUSANDS = re.compile(r"[+-]?[1-9]\d?\.\d{3}")
 
 _VALUE_SLOPE = 0.0037  # ChessFormer's value is 2 / (1 + exp(-slope * centipawns)) - 1
