@@ -65,6 +65,6 @@ bench: setup
 	"$(BIN)/python" -m pip install --quiet --requirement benchmarks/requirements.txt || echo "Its row stays empty."
 	"$(BIN)/python" -m benchmarks --write docs/results/performance.md $(if $(PGN),"$(PGN)") $(if $(DUMP),--dump "$(DUMP)")
 
-# Tokenising and training on this machine's GPU, in under ten minutes. It needs neither DVC nor Stockfish.
+# Tokenising and training on this machine's GPU, in about 15 minutes. It needs neither DVC nor Stockfish.
 bench-gpu: $(VENV)/.installed
 	"$(BIN)/python" -m benchmarks.gpu

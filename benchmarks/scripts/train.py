@@ -5,6 +5,7 @@ Usage: train.py TOKENS WORK SETTINGS, where SETTINGS is JSON: `steps` to take, `
 make for a user, and it is cut short from its logger. The last line printed is JSON: the records, each with a `clock`.
 """
 
+import inspect
 import json
 import sys
 import time
@@ -41,7 +42,7 @@ def main(tokens, work, settings):
     from chessmill.models.squareformer import Squareformer, SquareformerConfig
     from chessmill.training.config import TrainConfig
     from chessmill.training.job import TrainingJob
-    from chessmill.training.launch import train
+    from chessmill.training.launch import process_count, train
 
     work.mkdir(parents=True)
     path = work / "records.json"
@@ -52,7 +53,8 @@ def main(tokens, work, settings):
         Squareformer, model, BoardEncoding(), config, read_manifest(tokens, "tokens"), work / "out", work, logger
     )
     try:
-        train(job)
+        # As the `train` stage does. In the release, the number of processes did not depend on the job.
+        train(job, process_count(job) if inspect.signature(process_count).parameters else None)
     except TrainingError:
         if not path.exists():
             raise

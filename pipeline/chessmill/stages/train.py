@@ -15,7 +15,7 @@ from chessmill.stages.settings.architecture import build_family
 from chessmill.stages.settings.encoding import build_encoding
 from chessmill.training.config import TrainConfig
 from chessmill.training.job import Record, TrainingJob
-from chessmill.training.launch import train
+from chessmill.training.launch import process_count, train
 
 _CARDS = ("chessmill.training.card", "chessmill.dataset.card")  # training still resumes after an edit to these
 
@@ -57,7 +57,7 @@ def run(stage: Stage) -> Report:
             tensorboard=stage.project.work / "tensorboard" / name if config.tensorboard else None,
             base=base,
         )
-        result = train(job)
+        result = train(job, process_count(job))
     last = result.history[-1]
     return {
         **{key: value for key, value in vars(result).items() if key not in ("history", "kept")},

@@ -182,8 +182,9 @@ def train(job: TrainingJob, processes: int | None = None) -> TrainingResult:
 
     Args:
         job: What to train.
-        processes: How many processes to run on each node. By default, `process_count` chooses. New processes import the
-            main module again, so a script that may get several must call this under `if __name__ == "__main__":`.
+        processes: How many processes to run on each node. By default there is one per GPU, or else one. The
+            pipeline passes `process_count(job)`, which is faster on a CPU. New processes import the main module
+            again, so a script that gets several must call this under `if __name__ == "__main__":`.
 
     Returns:
         The run's history, and what it ran on.
@@ -192,4 +193,4 @@ def train(job: TrainingJob, processes: int | None = None) -> TrainingResult:
         ConfigError: If the settings do not suit the data or the machine.
         TrainingError: If the loss stops being finite, memory runs out or a process dies.
     """
-    return launch(Trainer.run, job, processes or process_count(job))
+    return launch(Trainer.run, job, processes or process_count())

@@ -1,6 +1,6 @@
 """Muon and AdamW as one optimiser, and the learning-rate schedule.
 
-`torch.optim.Muon` is not used for two reasons. It orthogonalises one matrix at a time and always in bfloat16, which many
+`torch.optim.Muon` is not used, as it orthogonalises one matrix at a time and always in bfloat16, which many
 CPUs only emulate. It would also be a second optimiser, and the fp16 loss scaler must skip a step in both or in neither.
 """
 
