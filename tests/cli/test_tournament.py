@@ -8,6 +8,7 @@ import pytest
 
 from chessmill.engine.find import find_stockfish
 from chessmill.errors import ChessmillError
+from chessmill.evaluation import matches
 from chessmill.play import pairs
 from tests.cli.test_strength import folder, run  # noqa: F401
 
@@ -71,6 +72,20 @@ def test_an_interrupted_match_keeps_its_finished_games(tmp_path, monkeypatch):
         run("match", "random", "random", "--max-moves", "2", "--pgn", "games.pgn", "--json", status=130)["draws"] == 8
     )
     assert len(games_in(tmp_path / "games.pgn")) == 8
+
+
+def test_a_match_that_is_interrupted_while_it_writes_reports_the_games_in_its_file(tmp_path, monkeypatch):
+    write_pgn = matches.write_pgn
+
+    def interrupted(tables, file):
+        if tables[0]["round"][0].as_py() == "2.1":
+            file.write('[Event "half a game')
+            raise KeyboardInterrupt
+        write_pgn(tables, file)
+
+    monkeypatch.setattr(matches, "write_pgn", interrupted)
+    found = run("match", "random", "random", "--max-moves", "1", "--pgn", "games.pgn", "--json", status=130)
+    assert found["draws"] == (tmp_path / "games.pgn").read_text().count("[Event") == 2
 
 
 @pytest.mark.slow

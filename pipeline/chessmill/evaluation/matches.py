@@ -1,5 +1,6 @@
 """Running a match in parallel, for a fixed number of games or until a sequential test decides, and reporting it."""
 
+import io
 import itertools
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
@@ -76,9 +77,11 @@ def run_match(
     with playing(batches, (score.first, score.second), workers) as results:
         games = itertools.chain.from_iterable(results)
         for number, pair in enumerate(zip(games, games, strict=True)):  # two games at a time
+            if pgn:  # the slow part comes first, so that Ctrl-C during it leaves the file and the score in agreement
+                text = io.StringIO()
+                score.write(pair, number, "chessmill match", text)
+                pgn.write(text.getvalue())
             score.add_pair(pair)
-            if pgn:
-                score.write(pair, number, "chessmill match", pgn)
             on_pair()
             if sprt and sprt.decision(sprt.llr(score.pentanomial)):
                 return
