@@ -17,6 +17,7 @@ def model(
     out: Annotated[Path | None, typer.Option(help="Copy the model to this new or empty folder.")] = None,
 ) -> None:
     """Print the folder of a recorded run's model, or copy the model out."""
+    from chessmill.models.leela import is_leela_file
     from chessmill.project.folder import Project
     from chessmill.storage.manifest import read_manifest
     from chessmill.tracking.saved_model import EXPERIMENT_PREFIX, copy_recorded_model, recorded_run, resolve_model
@@ -30,6 +31,8 @@ def model(
             copy_recorded_model(project, recorded_run(model_dir, project), folder)
         else:
             folder = resolve_model(model_dir)
+        if is_leela_file(folder):
+            raise InputError(f"{folder} is a Leela weights file, which commands take as it is; it has no folder")
         if not folder.is_dir():
             raise InputError(f"{folder} is not a folder; for an experiment's model, write exp:{model_dir}")
         for part in read_manifest(folder, "model").all_parts:
