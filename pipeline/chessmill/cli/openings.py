@@ -13,7 +13,6 @@ from chessmill.games.ingest_config import IngestConfig
 from chessmill.openings.config import OpeningsConfig
 from chessmill.runtime.console import say
 from chessmill.runtime.pages import as_text
-from chessmill.sources.read_files import read_files
 
 _USUAL = OpeningsConfig()
 _SHOWN = 5
@@ -82,6 +81,7 @@ def openings(
     from chessmill.openings.report import PAGE, report_files, require_replaceable, write_report
     from chessmill.openings.study import study_openings
     from chessmill.openings.tally import tally_games
+    from chessmill.sources.read_files import read_files
     from chessmill.storage.manifest import MANIFEST, read_manifest
     from chessmill.storage.spill import spill_folder
 
