@@ -253,7 +253,19 @@ def test_long_blanks_anywhere_lose_no_game_and_no_line(small_limits, monkeypatch
 
 
 @pytest.mark.parametrize(
-    "gap", [" ", "\n", "\n" * 70, " " * 30_000, "\r\n" * 30_000, "\n\ufeff", "\xa0" * 20 + "\n"], ids=len
+    "gap",
+    [
+        " ",
+        "\n",
+        "\n" * 70,
+        " " * 30_000,
+        "\r\n" * 30_000,
+        "\n\ufeff",
+        "\xa0" * 20 + "\n",
+        "\xa0" * 9000 + "\n",
+        "\u2003" * 7000 + "\n",
+    ],
+    ids=len,
 )
 @pytest.mark.parametrize("following", [GOOD, "1. d4 d5 0-1\n"], ids=["tags", "no tags"])
 def test_the_game_after_an_oversized_one_is_read(small_limits, gap, following):

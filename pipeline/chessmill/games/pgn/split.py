@@ -36,6 +36,7 @@ _BLANKS = bytes(range(ord(" ") + 1))  # the parser treats every control characte
 _NOT_BLANK = re.compile(rb"[^\0- ]")
 # A match ends where a game starts: at a tag that does not follow another tag, or at `1.` after a result.
 _NEXT_GAME = re.compile(rb"[^\]\0- ][\0- ]*+(?=%s)|(?:1-0|0-1|/2|\*)[\0- ]++(?=1\. *[A-Za-z])" % _TAG)
+_UNFINISHED_CHARACTER = re.compile(rb"(?:[\xc2-\xdf]|[\xe0-\xef][\x80-\xbf]?|[\xf0-\xf4][\x80-\xbf]{0,2})\Z")
 _OVERLAP_BYTES = 256  # longer than any token that `_NEXT_GAME` must see whole
 
 
@@ -74,6 +75,12 @@ def _blocks(member: Member, read_ahead: bool) -> Generator[bytes, None, None]:
 
 def _lines_in(data: bytes) -> int:
     return count_lines(folded(data), 0, len(data))
+
+
+def _character_end(data: bytes, at: int) -> int:
+    """Return `at`, or the start of the UTF-8 character that it would cut in two."""
+    unfinished = _UNFINISHED_CHARACTER.search(data, max(at - 3, 0), at)
+    return unfinished.start() if unfinished else at
 
 
 def _shortened(block: bytes) -> tuple[bytes, int]:
@@ -128,7 +135,8 @@ class _Splitter:
         earliest = max(len(self._rest) - MAX_QUOTED_BYTES - _OVERLAP_BYTES, 0)
         context = b""  # the last words that were dropped, which may be the end of the game
         while True:
-            text = folded(self._rest)
+            # Half of a non-breaking space would be taken for a word, and hide the end of the game.
+            text = folded(self._rest if self._final else self._rest[: _character_end(self._rest, len(self._rest))])
             searched = context + text.tobytes()
             ends = (match.end() - len(context) for match in _NEXT_GAME.finditer(searched))
             start = next((end for end in ends if end >= earliest), None)
@@ -136,7 +144,7 @@ class _Splitter:
                 self._consume(text, len(text) if start is None else start)
                 self._gap = 0
                 return rejection
-            passed = max(len(text) - _OVERLAP_BYTES, 0)
+            passed = _character_end(self._rest, max(len(text) - _OVERLAP_BYTES, 0))
             dropped = searched[: len(context) + passed]
             words = dropped.rstrip(_BLANKS)
             context = dropped[max(len(words) - _OVERLAP_BYTES, 0) : len(words) + 1]
