@@ -219,6 +219,14 @@ def test_an_extra_column_costs_no_labelled_position(read, columns):
     assert read(labelled_with(**columns), **MOVER).pick(*names) == read(labelled_with(), **MOVER).pick(*names)
 
 
+def test_best_moves_are_read_without_the_settings_that_their_values_would_need(read):
+    content = reshaped(case("03"), {"score": "value"}, drop=["repetition_count"])
+    rows = read(content)
+    assert rows.pick("best_move", "cp")[0] == ("c4d3", None)
+    assert "set ingest.point_of_view and ingest.score_unit" in rows.report["notes"][0]
+    assert read(content, **MOVER, score_unit="value").pick("cp")[0] == 970
+
+
 def test_w_is_a_win_beside_l_and_white_beside_b(read):
     rows = read(labelled_with(result="WLD"), **MOVER, result_point_of_view="mover")
     assert rows.pick("result") == ["0-1", "0-1", "1/2-1/2"]

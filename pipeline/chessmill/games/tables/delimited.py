@@ -48,6 +48,8 @@ def _find_header(lines: list[str], layout: Layout) -> _Header | None:
     best = None
     best_rank = (False, 0, 0)
     for (index, line), separator in itertools.product(enumerate(lines), SEPARATORS):
+        if separator not in line and separator != SEPARATORS[0]:
+            continue  # the first separator covers a line that is one cell
         cells = split_line(line[:_MAX_HEADER_CHARACTERS], separator)
         while cells and not cells[-1]:
             cells.pop()

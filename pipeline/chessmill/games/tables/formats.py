@@ -170,6 +170,9 @@ POSITION_COLUMNS = {
     "repetitions": "",
 }
 
+# Beside best moves, a column with one of these names is read only if a setting or the format says how.
+OPTIONAL_SCORES = ("value", "winprob", "winprobability")
+
 CHESSMILL = PositionFormat(
     "a chessmill dataset",
     "cp mate scoredmoves scores",

@@ -33,7 +33,7 @@ from chessmill.games.tables.json_rows import is_json_document, is_json_lines
 from chessmill.games.tables.labelled import Labelled, first_moves
 from chessmill.games.tables.layout import Chunk, Layout, known_format, listed_columns
 from chessmill.games.tables.recognise import why_no_positions
-from chessmill.games.tables.text import TextBlocks
+from chessmill.games.tables.text import TextBlocks, excerpt
 from chessmill.games.tables.training_text import is_plain, is_result_list, plain_chunks, result_list_chunks
 
 _BATCH_ROWS = 100_000
@@ -99,6 +99,13 @@ def _with_move_as(role: str | None, chunk: Chunk) -> Chunk:
     return dataclasses.replace(chunk, found=found, cells=chunk.cells | {name: chunk.cells["move"]})
 
 
+def _has_unexplained_values(chunk: Chunk, config: IngestConfig) -> bool:
+    """Whether a table of best moves has an extra column that may be scores, and no setting asks for them."""
+    is_extra = chunk.key("score") in formats.OPTIONAL_SCORES and chunk.key("best_move").startswith("best")
+    is_wanted = config.point_of_view or config.score_unit or "score" in config.columns
+    return is_extra and not is_wanted and not chunk.found.keys() & {"cp", "mate", "rank", "move", "score_type"}
+
+
 def label_chunks(
     chunks: Iterable[Chunk], known: PositionFormat | None, config: IngestConfig, headed: bool = True
 ) -> Iterator[Batch]:
@@ -121,6 +128,13 @@ def label_chunks(
     changes = {} if has_own_syntax else contents.corrections(first, config.columns)
     if "best_move" not in config.columns and move_rows.lists_the_best_move(contents.corrected(first, changes)):
         changes["best_move"] = None
+    notes = []
+    if _has_unexplained_values(first, config):
+        changes["score"] = None
+        notes.append(
+            f"does not say how to read its column {excerpt(first.name('score'))}, so it is left out; to read it, set"
+            " ingest.point_of_view and ingest.score_unit"
+        )
     if changes:
         first = contents.corrected(first, changes)
         chunks = (contents.corrected(chunk, changes) for chunk in chunks)
@@ -132,6 +146,7 @@ def label_chunks(
         )
     known = known or known_format(formats.POSITION_FORMATS, first.header, config.columns)
     conventions = Conventions(known, config, headed)
+    conventions.notes += notes
     if known and known.evaluations:
         role: str | None = move_rows.CANDIDATES
     elif has_own_syntax or known is formats.CHESSMILL:

@@ -1,5 +1,6 @@
 """Converting scores, as tables spell them, to the int16 scores of `board.scores`."""
 
+import functools
 import math
 import re
 from collections.abc import Callable
@@ -55,6 +56,7 @@ def _spelled_mate(text: str) -> int | None:
     return mate_score(-int(match[3]) if "-" in match[1] + match[2] else int(match[3]))
 
 
+@functools.lru_cache(maxsize=1 << 14)  # the same few thousand scores recur in every chunk
 def _score(text: str, unit: Unit, typed: bool) -> int:
     if (mate := _spelled_mate(text)) is not None:
         return mate
