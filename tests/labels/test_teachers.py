@@ -53,7 +53,7 @@ def zero(tmp_path, monkeypatch):
 
 
 def test_stockfish_as_any_engine_gives_stockfishs_labels(tmp_path, positions):
-    teacher = EngineTeacher(engine=find_stockfish(), depth=1, held_out_depth=2)
+    teacher = EngineTeacher(engine=find_stockfish(), multipv="all", depth=1, held_out_depth=2)
     assert annotated(tmp_path, positions, teacher)[0].digest("train") == annotated(tmp_path, positions, QUICK_LABELS)[
         0
     ].digest("train")

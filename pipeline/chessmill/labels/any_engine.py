@@ -51,6 +51,8 @@ class EngineTeacher(SearchTeacher):
     """Any UCI engine. It runs in the project's folder, so relative paths in `args` and `options` start there."""
 
     name: str = "engine"
+    multipv: int | str = 1  # a tree search also lists moves that it never visited, with meaningless scores
+    held_out_multipv: int | str = 1
     engine: str | None = None  # a path, or the name of a program on the PATH
     args: list[str] = field(default_factory=list)
     options: dict[str, Any] = field(default_factory=dict)  # UCI options
