@@ -12,6 +12,7 @@ import shutil
 import subprocess
 import tempfile
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 
@@ -91,12 +92,16 @@ def _peers(games: list[str], scratch: Path) -> dict[str, Callable[[], int] | Non
 
 
 def beside_release(pgn: Path, release: Path, scratch: Path, scale: float) -> Row:
-    """The same repeated file under both versions. The target only guards against a slowdown."""
+    """The same repeated file under both versions. They share one core at one time, so a busy host slows both alike."""
     size = int(_TEXT_BYTES * scale / 2)
     file = _repeated(_games_of(pgn, size), size, scratch / "repeated.pgn.zst")
-    with on_cores(1):
-        ours, theirs = (run_script(SCRIPTS / "ingest.py", file.path, 3, release=code) for code in (None, release))
-    return compared(_WORK, ours, NAME, theirs, 0.9)
+    for code in (None, release):  # compiles the kernels, so that both sides then start together
+        run_script(SCRIPTS / "ingest.py", file.path, 0, release=code)
+    with on_cores(1), ThreadPoolExecutor(2) as pool:
+        ours, theirs = pool.map(
+            lambda code: run_script(SCRIPTS / "ingest.py", file.path, 6, release=code), (None, release)
+        )
+    return compared(_WORK, ours, NAME, theirs, 1)
 
 
 def rows(pgn: Path, scratch: Path, scale: float) -> Iterator[Row]:

@@ -6,13 +6,13 @@ import sys
 
 import pytest
 import torch
+from chessmill.experiments.sweep.snapshot import take_snapshot
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
 from chessmill.cli.model import model as copy_model
 from chessmill.errors import ChessmillError, ConfigError
 from chessmill.experiments.disk.scratch import use_scratch
-from chessmill.experiments.sweep.snapshot import take_snapshot
 from chessmill.models.chessformer import Chessformer
 from chessmill.models.cls_encoder import ClsEncoder
 from chessmill.models.model import Model

@@ -1,5 +1,6 @@
-"""Usage: ingest.py PGN ROUNDS. Prints the games per CPU-second of the fastest round of ingest, in one process."""
+"""Usage: ingest.py PGN ROUNDS. Prints the games per CPU-second of the median round of ingest, in one process."""
 
+import statistics
 import sys
 import tempfile
 import time
@@ -27,7 +28,7 @@ def main(pgn, rounds):
             return report["games"] / (time.process_time() - started)
 
     rate(max_games=1)  # compiles the kernels, or loads them
-    print(max(rate() for _ in range(rounds)))
+    print(statistics.median([rate() for _ in range(rounds)] or [0]))
 
 
 if __name__ == "__main__":

@@ -94,21 +94,24 @@ def _blocks(file: IO[bytes]) -> Iterator[bytes]:
 
 def _decompressed(file: IO[bytes], new_decompressor: Callable[[], Any]) -> Iterator[bytes]:
     """Decompress every frame of a file. Raises `EOFError` if the file ends inside a frame."""
-    decompressor, data = None, b""
+    data = b""
     while data or (data := file.read(_FEED_BYTES)):
-        if decompressor is None:
-            if not (data := data.lstrip(b"\0")):  # padding between frames
-                continue
-            decompressor = new_decompressor()
-        if hasattr(decompressor, "needs_input"):
-            yield decompressor.decompress(data, HEAD_BYTES)
-            while not (decompressor.eof or decompressor.needs_input):
-                yield decompressor.decompress(b"", HEAD_BYTES)
-        elif block := decompressor.decompress(data):
-            yield block
-        decompressor, data = (None, decompressor.unused_data) if decompressor.eof else (decompressor, b"")
-    if decompressor is not None:
-        raise EOFError
+        if not (data := data.lstrip(b"\0")):  # padding between frames
+            continue
+        decompressor = new_decompressor()
+        bounds_its_output = hasattr(decompressor, "needs_input")
+        while True:
+            if bounds_its_output:
+                yield decompressor.decompress(data, HEAD_BYTES)
+                while not (decompressor.eof or decompressor.needs_input):
+                    yield decompressor.decompress(b"", HEAD_BYTES)
+            elif block := decompressor.decompress(data):
+                yield block
+            if decompressor.eof:
+                break
+            if not (data := file.read(_FEED_BYTES)):
+                raise EOFError
+        data = decompressor.unused_data
 
 
 def decompressed(file: IO[bytes], compression: str, allow_truncated: bool = False) -> "io.BufferedReader[Any]":

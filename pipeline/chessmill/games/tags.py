@@ -117,10 +117,12 @@ def speeds_by_clocks(time_controls: pa.Array, clocks: pa.Array) -> pa.Array:
         time_controls: Each game's TimeControl tag.
         clocks: Each game's list of the seconds left after each move, as in the games table.
     """
-    opening_clocks = pc.list_slice(clocks, 0, 2, return_fixed_size_list=False)
+    offsets = clocks.offsets.to_numpy()
     first_clock = np.zeros(len(clocks), np.float32)  # the higher of the two players' first clocks
-    rows = pc.list_parent_indices(opening_clocks).to_numpy()
-    np.maximum.at(first_clock, rows, opening_clocks.flatten().fill_null(0).to_numpy())
+    for ply in range(2):
+        rows = np.flatnonzero(np.diff(offsets) > ply)
+        seconds = clocks.values.take(offsets[rows] + ply).fill_null(0).to_numpy()
+        first_clock[rows] = np.maximum(first_clock[rows], seconds)
     periods = map_distinct(time_controls.fill_null(""), _first_period, pa.list_(pa.float64(), 2))
     base, increment = periods.flatten().to_numpy().reshape(-1, 2).T
     lowest, highest = (multiple * base + 2 * increment for multiple in _MINUTES_RANGE)

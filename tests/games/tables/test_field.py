@@ -601,3 +601,11 @@ def test_a_long_line_or_a_large_document_is_refused(games, monkeypatch):
         games(case("21") + "x" * (2 << 20))
     with pytest.raises(InputError, match="save it as JSON Lines"):
         games(case("08"))
+
+
+@pytest.mark.parametrize("indent", [None, 2])
+@pytest.mark.parametrize("as_column", [list, lambda cells: dict(enumerate(cells))])
+def test_json_saved_by_column_is_not_one_long_game(games, as_column, indent):
+    columns = {"moves": as_column(["e4 e5", "d4 d5 c4"]), "result": as_column(["1-0", "0-1"])}
+    rows = games(json.dumps(columns, indent=indent))
+    assert [(len(row["moves"]), row["result"]) for row in rows] == [(2, "1-0"), (3, "0-1")]

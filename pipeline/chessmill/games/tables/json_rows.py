@@ -27,6 +27,8 @@ _OBJECT_START = re.compile(r'\s*\{\s*"[^"]*"\s*:')
 _DECORATION = re.compile(r"(?m)^[ \t]*(?://|```).*")  # comment lines, and the fence around code in Markdown
 _DOCUMENT_START = re.compile(r'\s*(\[\s*)?\{\s*"[^"]*"\s*:')
 _WRAPPER_START = re.compile(rf'\s*\{{\s*"({"|".join(_WRAPPERS)})"\s*:\s*\[')
+# A FEN, a PGN tag, or several moves from White's first, in SAN or UCI.
+_GAME_OR_FEN = re.compile(r"\s*((\w+/){7}|\[\w+ |(1\. ?)?([a-h][12])?N?[a-h][34] +\S)")
 _NOT_SPACE = re.compile(r"\S")
 
 
@@ -113,11 +115,30 @@ def _is_list_of_records(value: object) -> bool:
     return isinstance(value, list) and bool(value) and all(isinstance(item, dict) for item in value)
 
 
+def _rows_of_columns(record: dict[str, Any]) -> list[dict[str, Any]] | None:
+    """Return the rows of a table that was saved column by column, or None if the object is not such a table.
+
+    >>> _rows_of_columns({"moves": ["e4 e5", "d4 d5"]}), _rows_of_columns({"moves": {"0": "e4"}})
+    ([{'moves': 'e4 e5'}, {'moves': 'd4 d5'}], [{'moves': 'e4'}])
+    >>> _rows_of_columns({"moves": ["e4", "e5"]}), _rows_of_columns({"moves": ["1. e4 e5", "2. d4 d5"]})
+    (None, None)
+    """
+    columns = list(record.values())
+    if columns and all(isinstance(one, dict) and one and all(map(str.isdecimal, one)) for one in columns):
+        return [{name: cells.get(row) for name, cells in record.items()} for row in columns[0]]  # pandas's default
+    if not all(isinstance(one, list) and len(one) == len(columns[0]) for one in columns):
+        return None
+    # One game's list of moves looks like a column too, so some column must hold whole games or positions.
+    if not any(one and all(isinstance(cell, str) and _GAME_OR_FEN.match(cell) for cell in one) for one in columns):
+        return None
+    return [dict(zip(record, cells, strict=True)) for cells in zip(*columns, strict=True)]
+
+
 def _unwrapped(value: object) -> Iterator[object]:
-    """Yield the rows in a JSON value, which may be one row, an array, or an object around an array."""
+    """Yield the rows in a JSON value: one row, an array, an object around an array, or an object of columns."""
     if isinstance(value, dict):
         lists = (value[key] for key in _WRAPPERS if value.get(key) == [] or _is_list_of_records(value.get(key)))
-        value = next(lists, value)
+        value = next(lists, _rows_of_columns(value) or value)
     if isinstance(value, list):
         for item in value:
             yield from _unwrapped(item)
