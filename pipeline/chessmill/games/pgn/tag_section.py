@@ -92,31 +92,42 @@ def _read_sections(text: Array, bounds: Array, final: bool, spans: Array, proble
 
 
 @leaf
-def _copy_values(original: Array, spans: Array, tag: int, target: Array, offsets: Array) -> None:
-    """Copy one tag's values from all games to `target`, one after another, unescaped and in UTF-8."""
-    size = offsets[0]
+def _copy_value(original: Array, at: int, stop: int, target: Array, size: int) -> int:
+    """Copy one value to `target[size:]`, unescaped and in UTF-8. Returns the index after the copy."""
+    while at < stop:
+        letter = peek(original, at)
+        if letter >= ASCII_END:
+            at, size = copy_as_utf8(original, at, target, size)
+            continue
+        if letter == BACKSLASH and at + 1 < stop and _IS_ESCAPED[peek(original, at + 1)]:
+            at += 1
+        target[size] = peek(original, at)
+        at, size = at + 1, size + 1
+    return size
+
+
+@leaf
+def _copy_values(original: Array, spans: Array, target: Array, offsets: Array) -> None:
+    """Copy each tag's values to its own region of `target`, which starts at `offsets[tag, 0]`.
+
+    It goes game by game, so that each game's text is fetched from memory only once.
+    """
     for row in range(len(spans)):
-        at, stop = spans[row, tag, _START], spans[row, tag, _STOP]
-        while at < stop:
-            letter = peek(original, at)
-            if letter >= ASCII_END:
-                at, size = copy_as_utf8(original, at, target, size)
-                continue
-            if letter == BACKSLASH and at + 1 < stop and _IS_ESCAPED[peek(original, at + 1)]:
-                at += 1
-            target[size] = peek(original, at)
-            at, size = at + 1, size + 1
-        offsets[row + 1] = size
+        for tag in range(len(offsets)):
+            start, stop = spans[row, tag, _START], spans[row, tag, _STOP]
+            offsets[tag, row + 1] = _copy_value(original, start, stop, target, offsets[tag, row])
 
 
-def _column(original: Array, spans: Array, tag: int) -> pa.Array:
-    sizes = spans[:, tag, _STOP] - spans[:, tag, _START]
-    target, offsets = (
-        np.empty(MAX_UTF8_GROWTH * int(sizes.sum()), np.uint8),
-        np.zeros(len(spans) + 1, np.int64),
-    )
-    _copy_values(original, spans, tag, target, offsets)
-    return pc.if_else(sizes > 0, text_column(target[: offsets[-1]], offsets), None)
+def _columns(original: Array, spans: Array) -> dict[str, pa.Array]:
+    """Return each tag's values as a string column, by the tag's name."""
+    sizes = spans[:, :, _STOP] - spans[:, :, _START]
+    room = MAX_UTF8_GROWTH * sizes.sum(0)
+    target = np.empty(room.sum(), np.uint8)
+    offsets = np.empty((len(_TAGS), len(spans) + 1), np.int64)
+    offsets[:, 0] = np.cumsum(room) - room
+    _copy_values(original, spans, target, offsets)
+    texts = [text_column(target[own[0] : own[-1]], own - own[0]) for own in offsets]
+    return {name: pc.if_else(sizes[:, tag] > 0, texts[tag], None) for tag, name in enumerate(_TAGS)}
 
 
 def read_tag_sections(original: Array, text: Array, bounds: Array) -> TagSections:
@@ -128,4 +139,4 @@ def read_tag_sections(original: Array, text: Array, bounds: Array) -> TagSection
     for row in np.flatnonzero(codes).tolist():
         reason, sentence = EXPLANATIONS[codes[row]]
         problems[row] = reason, sentence.format(**quotations(original[: bounds[row + 1]], stops[row]))
-    return TagSections({name: _column(original, spans, tag) for tag, name in enumerate(_TAGS)}, stops, problems)
+    return TagSections(_columns(original, spans), stops, problems)
