@@ -6,7 +6,7 @@ PYTEST := "$(BIN)/pytest" -q --numprocesses 2 --dist loadgroup
 export PATH := $(BIN):$(PATH)
 export DVC_NO_ANALYTICS := 1
 
-.PHONY: run setup lint check test-programs test test-cluster test-install bench bench-gpu
+.PHONY: run setup lint check test-programs test test-cluster test-benchmarks test-install bench bench-gpu
 
 run: setup
 	"$(BIN)/dvc" repro
@@ -33,7 +33,7 @@ lint: $(VENV)/.installed
 check: setup
 	$(MAKE) lint
 	"$(BIN)/python" -m compileall -q pipeline
-	$(PYTEST) -m 'not slow and not cluster and not long'
+	$(PYTEST) -m 'not (slow or long or cluster or benchmark)'
 
 dvc.yaml: pipeline/chessmill/project/stage_table.py pipeline/chessmill/tracking/pipeline_file.py | $(VENV)/.installed
 	text="$$("$(BIN)/python" -m chessmill.tracking.pipeline_file)" && echo "$$text" > $@
@@ -47,13 +47,17 @@ test: setup
 	$(MAKE) --jobs 2 lint test-programs
 	"$(BIN)/python" -m compileall -q pipeline
 	export CHESSMILL_TEST_FOLDER="$$(mktemp -d)"; trap 'rm -rf "$$CHESSMILL_TEST_FOLDER"' EXIT; \
-	$(PYTEST) -m 'not cluster' || exit; \
+	$(PYTEST) -m 'not (cluster or benchmark)' || exit; \
 	scripts/with-slurm $(PYTEST) -m cluster || { \
 		[ $$? = 77 ] && [ "$$CI:$$(id -u)" != true:0 ] && echo "Without Slurm, the cluster tests are skipped."; }
 
 # Needs root, to install Slurm and to start it on loopback.
 test-cluster: setup test-programs
 	scripts/with-slurm $(PYTEST) -m 'cluster or long'
+
+# Checks that the benchmark commands still run. It needs Git's history, and takes too long for `make test`.
+test-benchmarks: setup
+	$(PYTEST) -m benchmark
 
 # Installs a wheel and a Git URL into clean environments, and tries every command in each.
 test-install:

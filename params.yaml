@@ -125,4 +125,4 @@ openings:
   - 0.02
   seed: 0
   figures: true
-conf_hash: conf-c0e40903ba35
+conf_hash: conf-db3c1668718a

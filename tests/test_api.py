@@ -74,14 +74,14 @@ def test_importing_loads_nothing_and_reading_games_no_torch(project):
 import sys
 before = set(sys.modules)
 import chessmill
-print(*(name for name in set(sys.modules) - before if name.partition(".")[0] not in sys.stdlib_module_names))
+print(*sorted(name for name in set(sys.modules) - before if name.partition(".")[0] not in sys.stdlib_module_names))
 print(len(chessmill.read_games("games.pgn")), *{"torch", "dvc", "hydra"} & set(sys.modules))
 """
-    assert call(project, sys.executable, "-c", script).stdout == "chessmill\n5\n"
+    assert call(project, sys.executable, "-c", script).stdout == "chessmill chessmill._released\n5\n"
 
 
 def test_the_package_brings_no_module_into_a_fingerprint():
-    assert list(code_fingerprint(["chessmill.hints"])["code"]) == ["chessmill", "chessmill.hints"]
+    assert list(code_fingerprint(["chessmill.hints"])["code"]) == ["chessmill.hints"]
 
 
 def test_games_replay_as_python_chess_reads_them(tmp_path):

@@ -12,7 +12,6 @@ import zstandard
 from benchmarks.generate import write_games
 from tests.support import ROOT
 
-pytestmark = pytest.mark.long
 SECOND_TABLE = "<!-- make bench: beside the release -->\nOld\n<!-- end -->\n"
 
 
@@ -25,6 +24,7 @@ def test_generated_games_are_distinct_and_in_python_chesss_own_san(tmp_path):
         assert re.findall(r"\. (\S+) \{", line) == [node.san() for node in game.mainline()]
 
 
+@pytest.mark.benchmark
 def test_it_measures_generated_games_and_rewrites_only_the_table(tmp_path):
     page = tmp_path / "page.md"
     page.write_text("Before\n<!-- make bench -->\nOld\n<!-- end -->\nAfter\n" + SECOND_TABLE)

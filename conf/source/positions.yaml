@@ -3,6 +3,6 @@ name: positions
 max_games: null  # stop after this many positions
 paths: []  # files, folders or globs; read before the URLs
 urls: []  # or env:NAME for a URL that holds a secret
-sha256: []  # one checksum a URL, or none
+sha256: []  # one checksum per URL, or none
 token_env: null  # the environment variable that holds a bearer token for their host
 refresh: null  # any new value asks the server again whether the files changed

@@ -1,4 +1,4 @@
-init_from: null  # a model to start from: a folder or exp:NAME. It decides the network's shape
+init_from: null  # a model to start from: a folder, exp:NAME, hf:OWNER/NAME or a Leela file. It decides the network's shape
 steps: 3000
 batch_size: 128  # rows per step, over all processes and passes
 accumulation: null  # passes per step in each process; by default as many as memory needs

@@ -4,7 +4,7 @@ The hint for an extra names the extra's packages instead of `chessmill[extra]`. 
 only that form works for every kind of install: a wheel, a Git URL or a checkout.
 """
 
-import importlib.util
+import importlib.machinery
 import os
 import shlex
 import shutil
@@ -61,7 +61,9 @@ def _system_command(package: str, managers: tuple[str, ...]) -> str | None:
 
 def pip_hint(*arguments: str) -> str:
     """How to install packages for this very interpreter, whether or not its environment is activated."""
-    by_uv = importlib.util.find_spec("pip") is None and shutil.which("uv")  # its environments have no pip
+    # With importlib.util.find_spec, setuptools would notice and switch off its distutils, which torch.compile needs.
+    has_pip = importlib.machinery.PathFinder.find_spec("pip") is not None
+    by_uv = not has_pip and shutil.which("uv")  # uv's environments have no pip
     start = ["uv", "pip", "install", "--python", sys.executable] if by_uv else [sys.executable, "-m", "pip", "install"]
     return f"run `{shlex.join([*start, *arguments])}`"
 

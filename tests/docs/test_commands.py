@@ -67,7 +67,7 @@ def check_overrides(*overrides):
 def check(line, whole=True):
     for program, *words in filter(None, commands_of(line)):
         if program == "make":
-            targets = re.findall(r"^([\w-]+):", (ROOT / "Makefile").read_text(), re.MULTILINE)
+            targets = re.findall(r"^([\w.-]+):", (ROOT / "Makefile").read_text(), re.MULTILINE)
             assert {word for word in words if "=" not in word} <= set(targets), "there is no such target"
         elif program == "dvc" and "-S" in words:
             check_overrides(*(word for flag, word in itertools.pairwise(words) if flag == "-S"))

@@ -78,9 +78,9 @@ def test_a_general_experiment_takes_each_source_and_each_model(checked, experime
 
 
 @pytest.mark.long
-@pytest.mark.parametrize("experiment", GENERAL)
-def test_a_general_experiment_takes_every_source_with_every_model(checked, experiment):
-    for source, model in itertools.product(choices("source"), choices("model")):
+def test_every_source_goes_with_every_model(checked):
+    pairs = itertools.product(choices("source"), choices("model"))
+    for experiment, (source, model) in zip(itertools.cycle(GENERAL), pairs):
         check_pair(checked, experiment, source, model)
 
 

@@ -15,6 +15,7 @@ FAMILIES = {
     "gpt2": [],
     "gpt2_finetune": ["encoding.pretrained=distilbert/distilgpt2"],
     "functional": [],
+    "leela": [],
 }
 
 

@@ -45,7 +45,7 @@ def test_the_gpu_benchmark_runs_on_a_cpu_and_outlives_a_failure(tmp_path, capsys
     assert benchmark.failures == 1 and graphs
 
 
-@pytest.mark.long
+@pytest.mark.benchmark
 def test_the_gpu_benchmark_as_a_command():
     environment = os.environ | {DEVICE_VARIABLE: "cpu"}
     text = subprocess.check_output([sys.executable, "-m", "benchmarks.gpu"], cwd=ROOT, env=environment, text=True)

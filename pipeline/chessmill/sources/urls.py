@@ -36,7 +36,7 @@ class UrlSource(Source):
 
     name: str = "url"
     urls: list[str] = field(default_factory=list)  # or `env:NAME` for a URL that holds a secret
-    sha256: list[str] = field(default_factory=list)  # one checksum a URL, or none
+    sha256: list[str] = field(default_factory=list)  # one checksum per URL, or none
     token_env: str | None = None  # the environment variable that holds a bearer token for the URLs' host
     refresh: str | None = None  # any new value asks the server again whether the files changed
 
