@@ -103,7 +103,7 @@ def test_an_environment_without_pip_is_sent_to_uv(monkeypatch):
     monkeypatch.setattr(sys, "executable", "/my env/python")
     monkeypatch.setattr(shutil, "which", lambda name: name == "uv")
     assert shlex.split(hints.pip_hint("a>=1").split("`")[1]) == ["/my env/python", "-m", "pip", "install", "a>=1"]
-    monkeypatch.setitem(sys.modules, "pip", None)
+    monkeypatch.setattr(sys, "path", [])
     assert hints.pip_hint("a") == "run `uv pip install --python '/my env/python' a`"
 
 
