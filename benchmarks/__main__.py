@@ -1,4 +1,4 @@
-"""`make bench`: each stage beside its best alternative, in one run. It needs two idle cores for about 20 minutes."""
+"""`make bench`: each stage beside its best alternative, in one run. It needs two idle cores for about 12 minutes."""
 
 import tempfile
 from pathlib import Path
