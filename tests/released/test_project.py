@@ -7,7 +7,7 @@ import pytest
 from chessmill.models.model import Model
 from chessmill.project.folder import Project
 from chessmill.storage.files import read_json
-from chessmill.tracking.saved_model import resolve_model
+from chessmill.tracking.saved_model import is_intact, resolve_model
 from tests.projects import call, report
 from tests.released.interface import environment_variables, printed_keys, report_keys
 from tests.released.record import answers
@@ -40,6 +40,17 @@ def test_its_environment_variables_are_still_read(expected):
 def test_its_recorded_model_answers_as_it_did(archive, expected, tmp_path):
     folder = resolve_model("exp:first", Project(unpacked(archive, tmp_path)))
     assert answers(Model.from_pretrained(folder)) == pytest.approx(expected["first"], abs=1e-5)
+
+
+def test_copying_a_model_out_writes_nothing_in_the_project_which_may_be_read_only(archive, tmp_path):
+    project = unpacked(archive, tmp_path)
+
+    def times():
+        return {path: path.lstat().st_mtime_ns for path in (project, *project.rglob("*"))}
+
+    before = times()
+    call(project, "chessmill", "model", "exp:second", "--out", tmp_path / "copy")
+    assert is_intact(tmp_path / "copy") and times() == before
 
 
 @pytest.fixture(scope="module")

@@ -2,6 +2,9 @@
 
 `torch.optim.Muon` is not used, as it orthogonalises one matrix at a time and always in bfloat16, which many
 CPUs only emulate. It would also be a second optimiser, and the fp16 loss scaler must skip a step in both or in neither.
+
+The `torch._foreach_*` functions are what torch's own optimisers use. They update many tensors in one GPU kernel, and
+have no public counterpart.
 """
 
 import math
