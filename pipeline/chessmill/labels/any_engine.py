@@ -80,20 +80,19 @@ class EngineTeacher(SearchTeacher):
             name: str(value).lower() if isinstance(value, bool) else str(value) for name, value in self.options.items()
         }
 
-    def _named_paths(self, locations: Locations) -> dict[str, str]:
-        """Return the existing inputs that the arguments and options name, keyed by the text that names each."""
+    def _named_paths(self, locations: Locations) -> list[str]:
+        """Return the existing inputs that the arguments and options name."""
         settings = [*(f"{name}={value}" for name, value in self._uci_options().items()), *self.args]
-        paths = {text: text.partition("=")[2] or text for text in settings}
-        paths = {text: path for text, path in paths.items() if not _NOT_AN_INPUT.match(text)}
-        for path in paths.values():
+        paths = [text.partition("=")[2] or text for text in dict.fromkeys(settings) if not _NOT_AN_INPUT.match(text)]
+        for path in paths:
             require(
                 path.rstrip("/") not in ("data/model", "./data/model", "exp:workspace"),
                 f"the engine reads {path}, which this run replaces; name its run as exp:NAME, or a copy of it",
             )
-        return {text: path for text, path in paths.items() if _is_path(locations.base, path)}
+        return [path for path in paths if _is_path(locations.base, path)]
 
     def _named_files(self, locations: Locations) -> list[InputFile]:
-        return input_files([*self._named_paths(locations).values(), *self.files], locations.base, locations.work)
+        return input_files([*self._named_paths(locations), *self.files], locations.base, locations.work)
 
     def describe(self, locations: Locations) -> dict[str, str]:
         command = self._command(locations)

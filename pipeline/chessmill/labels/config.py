@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from chessmill.fingerprints.marks import not_fingerprinted
 
 ALL_MOVES = 256  # a MultiPV that covers every legal move
+TYPICAL_LEGAL_MOVES = 30  # for estimates of time and size
 
 # Fitted to the CPU time of Debian's Stockfish 15.1 on positions from Lichess games, at depths 2 to 16.
 SECONDS_PER_SEARCH = 0.001
@@ -27,7 +28,7 @@ class SearchSettings:
         """Estimate one search's CPU time, within a factor of about three. It sizes tasks and dry runs."""
         if self.unit == "nodes":
             return SECONDS_PER_SEARCH + self.amount / _NODES_PER_SECOND
-        lines: float = min(self.multipv, 30) ** min(max(0.11 * self.amount, 0.5), 0.9)
+        lines: float = min(self.multipv, TYPICAL_LEGAL_MOVES) ** min(max(0.11 * self.amount, 0.5), 0.9)
         return SECONDS_PER_SEARCH + _SECONDS_AT_DEPTH_0 * _GROWTH_PER_PLY ** min(self.amount, 60) * lines
 
 

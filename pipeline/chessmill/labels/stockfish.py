@@ -13,13 +13,11 @@ from chessmill.errors import EngineError, require, require_at_least
 from chessmill.fingerprints.dependencies import Dependencies, Locations
 from chessmill.fingerprints.marks import not_fingerprinted
 from chessmill.labels.analyse import analyse
-from chessmill.labels.config import ALL_MOVES, SECONDS_PER_SEARCH, SearchSettings
+from chessmill.labels.config import ALL_MOVES, SECONDS_PER_SEARCH, TYPICAL_LEGAL_MOVES, SearchSettings
 from chessmill.labels.label import Label
 from chessmill.labels.position_teacher import PositionTeacher
 from chessmill.labels.store import LabelStore
 from chessmill.labels.teacher import LabelCost
-
-_TYPICAL_LEGAL_MOVES = 30
 
 
 @dataclass
@@ -60,7 +58,7 @@ class SearchTeacher(PositionTeacher):
     @not_fingerprinted
     def cost(self, held_out: bool) -> LabelCost:
         settings = self.settings(held_out)
-        return LabelCost(settings.rough_seconds(), min(settings.multipv, _TYPICAL_LEGAL_MOVES))
+        return LabelCost(settings.rough_seconds(), min(settings.multipv, TYPICAL_LEGAL_MOVES))
 
 
 @not_fingerprinted

@@ -19,6 +19,7 @@ from chessmill.executors.base import Executor
 from chessmill.executors.local import LocalExecutor
 from chessmill.fingerprints.dependencies import Dependencies, Locations
 from chessmill.fingerprints.marks import not_fingerprinted
+from chessmill.labels.config import TYPICAL_LEGAL_MOVES
 from chessmill.labels.label import ValuedLabel
 from chessmill.labels.position_teacher import PositionTeacher
 from chessmill.labels.store import LabelStore
@@ -37,7 +38,6 @@ _METHOD_VERSION = 1  # raise it if `label_of` changes, or a fix changes a saved 
 _TASK_POSITIONS = 16_384  # fixed, so that the network sees the same batches for any number of workers
 _BATCH_POSITIONS = 1024
 _SECONDS_PER_POSITION = 1e-3  # about what Maia or a `medium` squareformer takes on one core
-_TYPICAL_LEGAL_MOVES = 30
 
 
 def _centipawns(win_probability: float) -> int:
@@ -135,4 +135,4 @@ class ModelTeacher(PositionTeacher):
 
     @not_fingerprinted
     def cost(self, held_out: bool) -> LabelCost:
-        return LabelCost(_SECONDS_PER_POSITION, _TYPICAL_LEGAL_MOVES)
+        return LabelCost(_SECONDS_PER_POSITION, TYPICAL_LEGAL_MOVES)

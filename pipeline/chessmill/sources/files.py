@@ -7,11 +7,9 @@ from chessmill.errors import require
 from chessmill.fingerprints.dependencies import Dependencies, Locations
 from chessmill.fingerprints.marks import not_fingerprinted
 from chessmill.sources.base import GAME_COLUMNS, Credit, FetchContext, Source, SourceSize
-from chessmill.sources.config import (
-    local_paths,
-)
+from chessmill.sources.config import local_paths
 from chessmill.sources.fetched import Fetched
-from chessmill.sources.scid import convert_bases, with_siblings
+from chessmill.sources.scid import convert_bases, inputs_with_siblings
 from chessmill.sources.sizes import rows_in_files
 from chessmill.storage.inputs import input_files
 
@@ -39,8 +37,7 @@ class FilesSource(Source):
 
     @not_fingerprinted
     def identity(self, locations: Locations) -> Dependencies:
-        files = input_files(self.paths, locations.base, locations.work)
-        return Dependencies(with_siblings(files, locations.work))
+        return Dependencies(inputs_with_siblings(self.paths, locations.base, locations.work))
 
     @not_fingerprinted
     def columns(self) -> frozenset[str]:

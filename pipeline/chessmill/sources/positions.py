@@ -9,11 +9,9 @@ from chessmill.fingerprints.dependencies import Dependencies, Locations
 from chessmill.fingerprints.marks import not_fingerprinted
 from chessmill.games.rows import ROWS
 from chessmill.sources.base import FetchContext, SourceSize
-from chessmill.sources.config import (
-    local_paths,
-)
+from chessmill.sources.config import local_paths
 from chessmill.sources.fetched import Fetched
-from chessmill.sources.scid import convert_bases, with_siblings
+from chessmill.sources.scid import convert_bases, inputs_with_siblings
 from chessmill.sources.sizes import rows_in_files
 from chessmill.sources.urls import UrlSource, fetch_urls
 from chessmill.storage.inputs import input_files
@@ -51,8 +49,7 @@ class PositionsSource(UrlSource):
 
     @not_fingerprinted
     def identity(self, locations: Locations) -> Dependencies:
-        files = input_files(self.paths, locations.base, locations.work)
-        return Dependencies(with_siblings(files, locations.work))
+        return Dependencies(inputs_with_siblings(self.paths, locations.base, locations.work))
 
     @not_fingerprinted
     def columns(self) -> frozenset[str]:

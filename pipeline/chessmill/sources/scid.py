@@ -17,7 +17,7 @@ from chessmill.runtime.console import say
 from chessmill.sources import tkscid
 from chessmill.sources.fetched import free_name, safe_name
 from chessmill.storage.files import by_rename, checksum, remove
-from chessmill.storage.inputs import InputFile, content_hash
+from chessmill.storage.inputs import InputFile, content_hash, input_files
 from chessmill.storage.manifest import Part
 from chessmill.storage.work import Piece, resume_piece, work_folder
 
@@ -93,6 +93,11 @@ def with_siblings(files: list[InputFile], work: Path) -> list[InputFile]:
                     held.add(role)
                     result.append(InputFile(role.stem + suffix, path, content_hash(path, work)))
     return result
+
+
+def inputs_with_siblings(paths: list[str], base: Path, work: Path) -> list[InputFile]:
+    """Return every local file that a source reads for `paths`, including the unnamed files of a SCID base."""
+    return with_siblings(input_files(paths, base, work), work)
 
 
 def _require_family(index: _Role, present: Iterable[_Role], inside: str = "") -> None:
