@@ -47,11 +47,11 @@ test: setup
 	$(MAKE) --jobs 2 lint test-programs
 	"$(BIN)/python" -m compileall -q pipeline
 	export CHESSMILL_TEST_FOLDER="$$(mktemp -d)"; trap 'rm -rf "$$CHESSMILL_TEST_FOLDER"' EXIT; \
-	$(PYTEST) -m 'not (cluster or benchmark)' || exit; \
-	scripts/with-slurm $(PYTEST) -m cluster || { \
+	$(PYTEST) -m 'not (cluster or long or benchmark)' || exit; \
+	scripts/with-slurm $(PYTEST) -m 'cluster and not long' || { \
 		[ $$? = 77 ] && [ "$$CI:$$(id -u)" != true:0 ] && echo "Without Slurm, the cluster tests are skipped."; }
 
-# Needs root, to install Slurm and to start it on loopback.
+# The cluster tests and the long ones. It needs root, to install Slurm and to start it in a private network.
 test-cluster: setup test-programs
 	scripts/with-slurm $(PYTEST) -m 'cluster or long'
 

@@ -1,20 +1,33 @@
 # A stage is given only the params that it lists here. DVC learns of changes to its code, its engine and the
-# user's own files through the fingerprint that `prepare` writes for it on every run.
+# user's own files through the fingerprint that `prepare` writes for it on every run. `prepare` declares only the
+# first stage's, which is enough to make it run first, and keeps `dvc dag` readable. `train` and `evaluate` are
+# listed next, because `dvc exp show` orders its columns as this file does.
 stages:
   prepare:
     cmd: python pipeline/run.py stage prepare
     always_changed: true
     outs:
       - data/fingerprints/download.json: {cache: false, persist: true}
-      - data/fingerprints/ingest.json: {cache: false, persist: true}
-      - data/fingerprints/filter.json: {cache: false, persist: true}
-      - data/fingerprints/sample.json: {cache: false, persist: true}
-      - data/fingerprints/annotate.json: {cache: false, persist: true}
-      - data/fingerprints/shard.json: {cache: false, persist: true}
-      - data/fingerprints/tokenize.json: {cache: false, persist: true}
-      - data/fingerprints/train.json: {cache: false, persist: true}
-      - data/fingerprints/evaluate.json: {cache: false, persist: true}
-      - data/fingerprints/openings.json: {cache: false, persist: true}
+
+  train:
+    cmd: python pipeline/run.py stage train
+    deps: [data/fingerprints/train.json, data/tokens]
+    params: [model, train, encoding]
+    outs:
+      - data/model
+      - data/live: {cache: false}
+      - data/reports/train.json: {cache: false}
+    metrics:
+      - data/reports/headline/train.json: {cache: false}
+
+  evaluate:
+    cmd: python pipeline/run.py stage evaluate
+    deps: [data/fingerprints/evaluate.json, data/model, data/dataset]
+    params: [evaluate]
+    outs:
+      - data/reports/evaluate.json: {cache: false}
+    metrics:
+      - data/reports/headline/evaluate.json: {cache: false}
 
   download:
     cmd: python pipeline/run.py stage download
@@ -78,23 +91,6 @@ stages:
       - data/tokens
     metrics:
       - data/reports/tokenize.json: {cache: false}
-
-  train:
-    cmd: python pipeline/run.py stage train
-    deps: [data/fingerprints/train.json, data/tokens]
-    params: [model, train, encoding]
-    outs:
-      - data/model
-      - data/live: {cache: false}
-    metrics:
-      - data/reports/train.json: {cache: false}
-
-  evaluate:
-    cmd: python pipeline/run.py stage evaluate
-    deps: [data/fingerprints/evaluate.json, data/model, data/dataset]
-    params: [evaluate]
-    metrics:
-      - data/reports/evaluate.json: {cache: false}
 
   openings:
     cmd: python pipeline/run.py stage openings

@@ -7,6 +7,10 @@ source:
   min_nodes: 50
   max_nodes: 1500
   max_plies: 300
+  keep_scores: false
+  player: null
+  opponent: null
+  book: null
 ingest:
   allow_truncated: false
   date_order: null
@@ -43,6 +47,7 @@ sample:
   validation_rows: 2000
   test_rows: 2000
   held_out_seed: 0
+  mistake_candidates: 1
 annotate:
   name: stockfish
   depth: 2
@@ -53,6 +58,7 @@ annotate:
   held_out_multipv: all
   hash_mb: 1
   relabel: false
+  fast: false
 shard:
   rows: 500000
   seed: 0
@@ -60,6 +66,7 @@ encoding:
   _target_: chessmill.dataset.encodings.board.BoardEncoding
   extra_columns: []
   max_scored_moves: 48
+  lookahead: full
 model:
   _target_: chessmill.models.squareformer.Squareformer
   size: small
@@ -75,6 +82,7 @@ model:
   target_temperature: 0.04
   played_weight: 0.1
   value_weight: 1.0
+  result_weight: 0.0
 train:
   init_from: null
   steps: 1500
@@ -95,6 +103,8 @@ train:
   checkpoint_seconds: 60.0
   tensorboard: false
   compile: null
+  epochs: null
+  minutes: null
 evaluate:
   dataset: null
   puzzles: null
@@ -125,4 +135,5 @@ openings:
   - 0.02
   seed: 0
   figures: true
-conf_hash: conf-db3c1668718a
+  enabled: false
+conf_hash: conf-bc12ac57a96f

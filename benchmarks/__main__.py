@@ -1,4 +1,4 @@
-"""`make bench`: each stage beside its best alternative, in one run. It needs two idle cores for about 12 minutes."""
+"""`make bench`: each stage beside its best alternative, in one run. It needs two idle cores for about 14 minutes."""
 
 import tempfile
 from pathlib import Path
@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from benchmarks import annotate, beside_release, commands, ingest, month, table, tokenize, training
+from benchmarks import annotate, beside_release, commands, ingest, month, nnue, table, tokenize, training
 from benchmarks.generate import write_games
 from chessmill.dataset.config import SampleConfig, ShardConfig
 from chessmill.dataset.encodings.board import BoardEncoding
@@ -22,6 +22,7 @@ _LEAST_TRAINING_SHARE = 0.95
 
 
 def _positions(games: Manifest, count: int, scratch: Path) -> Manifest:
+    scratch.mkdir(exist_ok=True)
     config = SampleConfig(max_rows=count, validation_rows=0, test_rows=0)
     sample(games, scratch / "positions", config, LocalExecutor(1), scratch)
     return read_manifest(scratch / "positions", "positions")
@@ -49,14 +50,17 @@ def _measure(pgn: Path, dump: Path, scratch: Path, scale: float) -> list[str]:
     whole = commands.GamesToTokens.measure(project, pgn, int(commands.MOST_GAMES * scale))
     waiting = [*table.told([whole.row()]), *waiting]
     reading = table.told(ingest.rows(dump, scratch, scale))
-    positions = _positions(read_manifest(project.output("filter"), "games"), int(annotate.POSITIONS * scale), scratch)
+    games = read_manifest(project.output("filter"), "games")
+    positions = _positions(games, int(annotate.POSITIONS * scale), scratch)
     labelling = table.told(annotate.rows(positions, labelled, scale))
+    many = _positions(games, int(nnue.POSITIONS * scale), scratch / "many")
     with on_cores(1):
         encoding = table.told(tokenize.rows(read_manifest(project.output("shard"), "dataset"), scratch, scale))
         learning = table.told([_training_row(_labelled_tokens(labelled, scratch), scratch, scale)])
+        engine = table.told(nnue.rows(many, positions, scratch / "nnue", scale))
     labelled_bytes = commands.bytes_under(labelled) / positions.rows("train")
     return [
-        table.markdown([*reading, *labelling, *encoding, *learning, *waiting]),
+        table.markdown([*reading, *labelling, *encoding, *learning, *engine, *waiting]),
         whole.markdown(),
         month.markdown(whole, reading[0].rate, labelling[0].rate, labelled_bytes),
     ]

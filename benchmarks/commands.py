@@ -62,7 +62,9 @@ class GamesToTokens:
     def measure(cls, project: Project, pgn: Path, games: int) -> "GamesToTokens":
         (project.root / "games").symlink_to(pgn.resolve())  # a name that needs no quoting
         settings = ["source=files", "source.paths=[games]", f"source.max_games={games}", "sample.max_rows=null"]
-        cost = _run(project, "chessmill", "run", "--until", "tokenize", "annotate=none", *settings)
+        cost = _run(
+            project, "chessmill", "run", "--until", "tokenize", "annotate=none", "encoding.lookahead=none", *settings
+        )
         reports = project.reports()
         seconds = {stage: reports[stage]["seconds"] for stage in _STAGES}
         stored = {stage: bytes_under(project.output(stage)) for stage in _STAGES}

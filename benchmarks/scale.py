@@ -63,6 +63,7 @@ def stages(games: list[int]) -> None:
             project = create_project(Path(folder, "project"))
             write_games(project.root / "games.pgn.zst", count)
             settings = ["source=files", "source.paths=[games.pgn.zst]", "annotate=none", "sample.max_rows=null"]
+            settings.append("encoding.lookahead=none")
             found = _watch([sys.executable, "-m", "chessmill", "run", "--until", "tokenize", *settings], project.root)
             reports = project.reports()
             found |= {"games": reports["filter"]["rows_out"], "rows": reports["tokenize"]["rows_out"]}

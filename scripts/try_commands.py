@@ -116,6 +116,9 @@ def repro(user: User) -> None:
     user.run("dvc repro", "Running stage 'openings'")
     assert user.json("chessmill report")["ingest"]["rows_out"] == 40
     user.run(f"chessmill run --name first {SMOKE}", "Recorded as the experiment first")
+    user.run("chessmill show first", "chessmill run experiment=smoke")
+    user.run("chessmill track first", "name a tracker with --to", status=1)
+    user.run("chessmill push first", "there is no default DVC remote", status=1)
 
 
 def export(user: User) -> None:
@@ -160,6 +163,10 @@ def sweep(user: User) -> None:
     user.run("chessmill sweep retry", "Nothing has failed")
 
 
+def rounds(user: User) -> None:
+    user.run("chessmill rounds --name loop --rounds 1 --from first --games 4", "% round1")
+
+
 def verify(user: User) -> None:
     assert user.json("chessmill verify first")["verdict"] == "identical"
 
@@ -168,6 +175,12 @@ def leela(user: User) -> None:
     user.run(f"chessmill run --name leela {SMOKE} model=leela")
     user.run("chessmill export leela exp:leela --out 'my network.pb.gz'")
     user.run("chessmill match 'my network.pb.gz' random --games 2", "wins")
+
+
+def nnue(user: User) -> None:
+    user.run(f"chessmill run --name nnue {SMOKE} model=nnue")
+    user.run("chessmill export nnue exp:nnue --out 'my network.bin'", "QA 255")
+    user.run("chessmill match exp:nnue,nodes=1000 random --games 2", "wins")
 
 
 def with_extras(user: User) -> None:
@@ -204,7 +217,7 @@ def disk(user: User) -> None:
     user.run("chessmill repair", "No file is damaged")
 
 
-_IN_ORDER = (init, extras, repro, export, read, play, sweep, verify, leela, with_extras, disk)
+_IN_ORDER = (init, extras, repro, export, read, play, sweep, rounds, verify, leela, nnue, with_extras, disk)
 STEPS = {step.__name__: step for step in _IN_ORDER}
 
 

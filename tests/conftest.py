@@ -6,10 +6,12 @@ from pathlib import Path
 import pytest
 from filelock import FileLock
 
+from chessmill.runtime.affinity import sleep_when_idle
 from tests.projects import BUILT, call, new_project
 
 
 def pytest_configure():
+    sleep_when_idle()  # pytest's workers share the cores, so torch's threads must not spin
     # A shell's background job ignores Ctrl-C, and so would every command that the tests interrupt.
     signal.signal(signal.SIGINT, signal.default_int_handler)
 

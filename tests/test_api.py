@@ -16,7 +16,7 @@ from chessmill.fingerprints.code import code_fingerprint
 from chessmill.models.model import Model
 from chessmill.models.squareformer import Squareformer
 from tests.cli.test_strength import PUZZLES, run
-from tests.data import labelled_dataset, random_rows, stored_games
+from tests.data import labelled_dataset, random_rows, stored_games, tokenized
 from tests.docs.pages import examples
 from tests.models.networks import tiny
 from tests.projects import call, write_games
@@ -29,7 +29,9 @@ PAGE = ROOT / "docs" / "reference" / "api.md"
 def project(tmp_path_factory):
     folder = tmp_path_factory.mktemp("api")
     Model(tiny(Squareformer)).save_pretrained(folder / "data" / "model")
-    labelled_dataset(folder, rows=30).folder.rename(folder / "data" / "dataset")
+    dataset = labelled_dataset(folder, rows=30)
+    tokenized(folder, dataset).folder.rename(folder / "data" / "tokens")
+    dataset.folder.rename(folder / "data" / "dataset")
     write_games(folder / "games.pgn", count=5)
     (folder / "puzzles.csv").write_text(PUZZLES)
     return folder

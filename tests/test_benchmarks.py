@@ -34,3 +34,4 @@ def test_it_measures_generated_games_and_rewrites_only_the_table(tmp_path):
     assert text.startswith("Before\n<!-- make bench -->\nMeasured on") and text.endswith("<!-- end -->\nAfter\n")
     assert "Old" not in text and "from 1,500 games" in text and "An estimate" in text
     assert len(re.findall(r"^\| (Ingest|Annotate|Tokenize|Training|Games to tokens),", text, re.MULTILINE)) == 9
+    assert re.findall(r"^\| NNUE (\w+)", text, re.MULTILINE) == ["labels", "training", "search"]

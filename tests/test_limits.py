@@ -16,7 +16,7 @@ CONSTANTS = {
     "Empty rows, beyond the number of other rows": "games.tables.text:_MAX_EMPTY_ROWS",
     "A JSON document that is not JSON Lines": "games.tables.json_rows:_MAX_DOCUMENT_BYTES",
     "Levels of nesting in JSON": "games.tables.json_rows:MAX_DEPTH",
-    "Points in a sweep": "experiments.sweep.grid:_MOST_POINTS",
+    "Points in a sweep": "experiments.sweep.grid:MOST_POINTS",
     "A request's body": "app.server:MAX_REQUEST_BYTES",
     "Moves in a request": "app.questions:MAX_PLIES",
     "Seconds per search": "app.questions:MAX_SECONDS",

@@ -37,6 +37,7 @@ def idle(config_class):
     """The fields that neither the class's package nor a stage reads. A namesake there would hide one."""
     used = attributes_read(config_class.__module__.split(".")[1]) | attributes_read("stages")
     used |= {"size"}  # a preset, which only fills in other fields
+    used |= {"parts"}  # of a mix, which turns them into sources as it checks them
     return [field.name for field in dataclasses.fields(config_class) if field.name not in used]
 
 

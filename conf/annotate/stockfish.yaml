@@ -8,3 +8,4 @@ held_out_nodes: null
 held_out_multipv: all
 hash_mb: 1  # cleared before each position, so a larger table slows shallow searches
 relabel: false  # also analyse imported positions that came with a label
+fast: false  # reset the engine once per block of training rows: much faster at depth 1, but no other sample reuses the labels

@@ -1,5 +1,5 @@
 # @package _global_
-# The base of docs/results/architectures.md, on the rows of experiment=cpu_hour. Each file in conf/family/ sets an
+# The base of docs/results/architectures.md, on 400,000 sharp rows. Each file in conf/family/ sets an
 # architecture, and a number of steps that takes it about 600 CPU-seconds on one core.
 defaults:
   - override /source: lichess

@@ -14,7 +14,9 @@ model:
   target_temperature: 0.04  # of the softmax over the scored moves' win probabilities
   played_weight: 0.1  # the played move's share of the policy target, where there is a label too
   value_weight: 1.0
+  result_weight: 0.0  # above 0, also learn the chances of a win, a draw and a loss from the games' results
 encoding:
   _target_: chessmill.dataset.encodings.board.BoardEncoding
   extra_columns: []
   max_scored_moves: 48
+  lookahead: full  # hand-written inputs that make each move: full, exchanges (without those for king safety), or none

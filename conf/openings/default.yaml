@@ -14,4 +14,5 @@ runs: 10
 test_periods: [300, 2000]  # how many pulls A/B testing explores for; one simulation each
 epsilons: [0.1, 0.02]
 seed: 0
-figures: true  # if false, the report has only tables
+figures: true  # also save the figures as PNG files
+enabled: false  # whether every run does the study. --until openings, or any openings.* override, also asks for it

@@ -5,6 +5,7 @@ dedupe: none  # keep one row per position, or per position and move: none, posit
 sharp_weight: 1.0  # under max_rows, how many times likelier to choose a position that starts a combination
 min_ply: 0  # skip this many half-moves at the start of each game
 require_eval: false  # keep only the positions that have an evaluation in their game
+mistake_candidates: 1  # label this many positions per training row, and keep those where the played move gave most away
 
 # The validation and test sets depend on the games and on the settings below, not on max_rows or seed.
 split: hash  # hash, or date to hold out the latest games

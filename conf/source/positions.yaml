@@ -1,4 +1,4 @@
-# Labelled positions in place of games: Lichess's evaluation database, EPD or a table with a FEN column.
+# Labelled positions in place of games: Lichess's evaluation database, EPD, NNUE training data or a table with a FEN column.
 name: positions
 max_games: null  # stop after this many positions
 paths: []  # files, folders or globs; read before the URLs

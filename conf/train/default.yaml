@@ -1,5 +1,7 @@
 init_from: null  # a model to start from: a folder, exp:NAME, hf:OWNER/NAME or a Leela file. It decides the network's shape
-steps: 3000
+steps: 3000  # unless epochs or minutes is set
+epochs: null  # train for this many passes over the training rows
+minutes: null  # train for this long, validation included
 batch_size: 128  # rows per step, over all processes and passes
 accumulation: null  # passes per step in each process; by default as many as memory needs
 optimizer: muon  # adamw, or muon for the hidden matrices and AdamW for the rest
@@ -16,4 +18,4 @@ log_every: 50  # steps
 validate_every: 500
 patience: null  # stop after this many validations without a lower loss, and keep the best weights
 checkpoint_seconds: 60.0
-tensorboard: false  # also log to tensorboard/ in the work folder
+tensorboard: false  # the same as --track tensorboard

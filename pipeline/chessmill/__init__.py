@@ -15,6 +15,8 @@ _HOMES = {
     "replay_game": "api",
     "read_dataset": "api",
     "encode_positions": "api",
+    "encode_lookahead": "api",
+    "PositionDataset": "dataset.torch_dataset",
     "load_model": "api",
     "Model": "models.model",
     "open_player": "api",

@@ -1,4 +1,5 @@
 from chessmill.api import (
+    encode_lookahead,
     encode_positions,
     load_model,
     open_player,
@@ -8,6 +9,7 @@ from chessmill.api import (
     score_match,
     score_puzzles,
 )
+from chessmill.dataset.torch_dataset import PositionDataset
 from chessmill.errors import ChessmillError
 from chessmill.models.model import Model
 from chessmill.play.player import Player
@@ -16,7 +18,9 @@ __all__ = [
     "ChessmillError",
     "Model",
     "Player",
+    "PositionDataset",
     "__version__",
+    "encode_lookahead",
     "encode_positions",
     "load_model",
     "open_player",

@@ -113,12 +113,35 @@ def encode_positions(fens: Iterable[str] | pa.Array | pa.ChunkedArray) -> Array:
     >>> encode_positions(["4k3/8/8/8/8/8/8/R3K3 w Q - 0 1"])[0, :5].tolist()
     [4, 0, 0, 0, 6]
     """
+    return _board_records(fens, "none")["tokens"].copy()
+
+
+def encode_lookahead(fens: Iterable[str] | pa.Array | pa.ChunkedArray, lookahead: str = "full") -> dict[str, Array]:
+    """Compute every input of the ONNX file of a squareformer that was trained with `encoding.lookahead`.
+
+    Args:
+        fens: The positions.
+        lookahead: The model's `encoding.lookahead`, which the file has in its metadata.
+
+    Returns:
+        The arrays by the names of the file's inputs: `tokens`, as from `encode_positions`, and unless `lookahead` is
+        `none` also `listed_moves` (int16 [N, 64]) and `move_inputs` (uint8 [N, 64, 16]).
+
+    Raises:
+        InputError: A FEN is malformed, or its position is impossible.
+    """
+    from chessmill.dataset.encodings.board import position_fields
+
+    return position_fields(_board_records(fens, lookahead))
+
+
+def _board_records(fens: Iterable[str] | pa.Array | pa.ChunkedArray, lookahead: str) -> Array:
     from chessmill.dataset.encodings.board import BoardEncoding
 
     if isinstance(fens, str):
-        raise TypeError("encode_positions takes a list of FENs, not one string")
+        raise TypeError("give a list of FENs, not one string")
     positions = read_positions(fens if isinstance(fens, pa.Array | pa.ChunkedArray) else list(fens))
-    return BoardEncoding().encode(pa.table({"fen": write_fens(positions)}))["tokens"].copy()
+    return BoardEncoding(lookahead=lookahead).encode(pa.table({"fen": write_fens(positions)}))
 
 
 def load_model(model: str | Path) -> "Model":

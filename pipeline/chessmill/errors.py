@@ -1,6 +1,8 @@
 """The errors that a user can act on. The command line prints each as one line, with no traceback."""
 
+import difflib
 import importlib.util
+from collections.abc import Iterable
 
 from chessmill import hints
 
@@ -11,6 +13,14 @@ class ChessmillError(Exception):
 
 class ConfigError(ChessmillError):
     """A setting is unknown, of the wrong type or out of range."""
+
+
+class UnknownSettingError(ConfigError):
+    """A setting does not exist. `key` is its dotted name."""
+
+    def __init__(self, message: str, key: str = "") -> None:
+        super().__init__(message)
+        self.key = key
 
 
 class InputError(ChessmillError):
@@ -31,6 +41,8 @@ class DownloadError(ChessmillError):
 
 class TrainingError(ChessmillError):
     """Training cannot start or go on."""
+
+    DIVERGED = "the loss stopped being finite"  # how the message starts if the settings made the training blow up
 
 
 def require(condition: object, message: str) -> None:
@@ -58,9 +70,28 @@ def require_package(package: str, user: str) -> None:
         raise ConfigError(f"{user} needs {package}; {hints.pip_hint(package)}")
 
 
+def did_you_mean(word: object, choices: Iterable[str], prefix: str = "") -> str:
+    """Return a question that suggests the choice closest to a mistyped word, or "" if none is close.
+
+    >>> did_you_mean("Cosin", ["linear", "cosine"])
+    'did you mean cosine?'
+    """
+    by_lower_case = {choice.lower(): choice for choice in choices}
+    close = difflib.get_close_matches(str(word).lower(), by_lower_case, 1)
+    return f"did you mean {prefix}{by_lower_case[close[0]]}?" if close else ""
+
+
+def choose_from(word: object, choices: Iterable[str]) -> str:
+    """Return the end of a message about a word that is not among the choices: their list, and any close one."""
+    choices = list(choices)
+    suggestion = did_you_mean(word, choices)
+    return f"choose from {', '.join(choices)}" + (f" ({suggestion})" if suggestion else "")
+
+
 def require_choice(key: str, value: object, choices: tuple[str, ...]) -> None:
     """Raise `ConfigError` unless the setting `key` is one of `choices`."""
-    require(value in choices, f"{key} is {value!r}; choose from {', '.join(choices)}")
+    if value not in choices:
+        raise ConfigError(f"{key} is {value!r}; {choose_from(value, choices)}")
 
 
 def require_at_least(minimum: float, section: str, **values: float | None) -> None:

@@ -16,7 +16,11 @@ from dataclasses import dataclass
 EXTRAS = {
     "app": ("pydantic>=2.7", "starlette>=0.40", "uvicorn>=0.30"),
     "gpt2": ("tokenizers>=0.22", "transformers>=5"),
+    "mlflow": ("alembic>=1.13", "mlflow-skinny>=3", "sqlalchemy>=2"),
     "onnx": ("onnx>=1.18", "onnxruntime>=1.22", "onnxscript>=0.5"),
+    "ray": ("ray[train]>=2.61",),
+    "search": ("optuna>=4",),
+    "wandb": ("wandb>=0.19",),
 }
 
 

@@ -1,9 +1,27 @@
-"""Clients that ask the test's own server for something and do not wait for the answer."""
+"""The tests' own server, and clients that ask it for something and do not wait for the answer."""
 
 import json
+import threading
 from contextlib import ExitStack, closing, contextmanager
 from http.client import HTTPConnection
 from urllib.parse import urlsplit
+
+from chessmill.app.listen import listen, server_of
+
+
+@contextmanager
+def serving(app, port=0):
+    """Serve `app` on loopback, and yield its address."""
+    with listen("127.0.0.1", port) as listener:
+        server = server_of(app)
+        thread = threading.Thread(target=server.run, args=[[listener]], daemon=True)
+        address = f"http://127.0.0.1:{listener.getsockname()[1]}/"
+        thread.start()
+        try:
+            yield address
+        finally:
+            server.should_exit = True
+            thread.join()
 
 
 def _connection(url):

@@ -82,3 +82,5 @@ def test_a_choice_is_that_row_of_the_network_for_black_too(models):
 def test_a_bad_choice_is_named(models, choice):
     with pytest.raises(InputError, match=r"this network has|no token describes"):
         attention_view(models["squares"], chess.Board(), **choice)
+    lenient = attention_view(models["squares"], chess.Board(), **choice, lenient=True)
+    assert lenient.weights.tolist() == attention_view(models["squares"], chess.Board()).weights.tolist()

@@ -50,6 +50,7 @@ def test_a_game_survives_download_and_load(ask, client):
         ("8/8/8/8/8/8/8/8 w - - 0 1", "exactly one king"),
         ("rnbqkbnr/pppppppp/8 w", "bad FEN"),
         (f"{chess.STARTING_FEN}\n{chess.STARTING_FEN}", "one line"),
+        ("4k3/8/8/8/8/8/8/4KX2 w - - 0 1", "'X' is not a piece"),
         ("hello", "neither a FEN nor a PGN"),
         ("", "neither a FEN nor a PGN"),
     ],
@@ -57,6 +58,12 @@ def test_a_game_survives_download_and_load(ask, client):
 def test_bad_text_gets_its_reason(client, text, message):
     response = client.post("load", content=text)
     assert response.status_code == 400 and message in response.json()["error"]
+
+
+@pytest.mark.parametrize("quotes", ['"{}"', "'{}'\n", "“{}”", "`{}`"])
+def test_a_fen_may_be_in_quotes(client, quotes):
+    fen = "4k3/8/8/8/8/8/8/R3K3 b Q - 3 20"
+    assert client.post("load", content=quotes.format(fen)).json()["games"][0]["start"] == fen
 
 
 def test_a_bad_game_among_good_ones_is_named(client):
@@ -68,7 +75,9 @@ def test_a_bad_game_among_good_ones_is_named(client):
 @pytest.mark.parametrize(
     ("name", "question", "message"),
     [
-        ("move", {"text": "nf3"}, "not a move"),
+        ("move", {"text": "Sf3"}, "not a move"),
+        ("move", {"text": "a8", "start": "4k3/P7/8/8/8/8/8/4K3 w - - 0 1"}, "which piece"),
+        ("export", {"tree": {"steps": [[0, "e2e4"]]}}, "tree:"),
         ("move", {"text": "--"}, "not a move"),
         ("move", {"text": "e2e5"}, "not legal for White"),
         ("move", {"text": "Nd2", "start": "4k3/8/8/8/8/8/8/1N2KN2 w - - 0 1"}, "more than one"),
@@ -126,6 +135,14 @@ def test_values_and_scores_are_from_whites_side(ask, folders, models):
     assert analysis["value"] == pytest.approx(-prediction.value) and dict(analysis["moves"]) == prediction.moves
     assert verdict["moves"][0] == {"uci": "d8h4", "score": "#-1", "loss": 0} and verdict["value"] < -0.9
     assert {line["uci"] for line in verdict["moves"]} == set(prediction.moves)
+
+
+def test_an_nnues_lines_are_scored_from_whites_side(ask, folders, monkeypatch):
+    monkeypatch.setattr("chessmill.app.lines._SECONDS", 0.2)
+    lines = ask("lines", model=folders["nnue"], moves=FOOLS)["lines"]
+    assert len(lines) == 3 and lines[0] == {"score": "#-1", "moves": ["d8h4"], "sans": ["Qh4#"]}
+    assert "over" in ask("lines", 400, model=folders["nnue"], moves=[*FOOLS, "d8h4"])["error"]
+    assert "NNUE" in ask("lines", 400, model=folders["squares"])["error"]
 
 
 def test_a_finished_game_can_be_analysed(ask, folders):

@@ -75,7 +75,11 @@ def test_a_table_of_names_reaches_only_the_study_of_openings(project):
     (project.root / "names.csv").write_text("name,pgn\nKing's Pawn,1. e4\n")
     steps = plan(project, compose(project, [*BUILT, "openings.names=names.csv"]), project.stages())
     assert {step.stage: step.reasons for step in steps if step.action != "skip"} == {
-        "openings": ["openings.names: None -> names.csv", "input changed: openings.names"]
+        "openings": [
+            "openings.names: None -> names.csv, openings.enabled: False -> True",
+            "input changed: openings.names",
+            "the request changed",
+        ]
     }
 
 

@@ -93,6 +93,21 @@ def test_the_language_models_formats_say_how_many_lines_they_kept(project):
         assert said == f"{len(lines)} rows written to text/{name}\n" and all(line.startswith(start) for line in lines)
 
 
+def test_ingested_positions_convert_to_the_formats_of_nnue_trainers(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    record = "fen 4k3/8/8/8/8/8/8/R3K3 b Q - 3 9\nmove e8e7\nscore {}\nply 17\nresult -1\ne\n"
+    (tmp_path / "in.plain").write_text(record.format(-500) + record.format(32002))
+    run("ingest in.plain --positions --out first")
+    assert "2 rows written" in run("export dataset --from first --out out --format binpack")
+    run("ingest out/positions.binpack --positions --out second")
+    run("export dataset --from second --out out --format plain --score-unit stockfish")
+    assert (tmp_path / "out" / "positions.plain").read_text() == record.format(-1040) + record.format(32002)
+    assert "1 rows lack a score" in run("export dataset --from second --out out --format bullet")
+    for flags, message in (("", "is Parquet already"), ("--format csv --score-unit stockfish", "is only for binpack")):
+        with pytest.raises(ConfigError, match=message):
+            run(f"export dataset --from second --out out {flags}")
+
+
 def test_nothing_is_overwritten_unasked_and_a_refusal_writes_nothing(project):
     for name in ("out/README.md", "out/test.csv", "old/train/part-000099.parquet"):
         (project.root / name).parent.mkdir(parents=True, exist_ok=True)

@@ -102,7 +102,7 @@ def test_jobs_that_never_work_end_in_one_line(tmp_path):
 def test_a_node_with_other_code_does_no_work(tmp_path):
     fingerprint = code_fingerprint(["chessmill.errors"])
     fingerprint["code"]["chessmill.errors"] = "before an edit"
-    executor = tasks.executor(tmp_path, partial(_check_node, fingerprint, None))
+    executor = tasks.executor(tmp_path, partial(_check_node, fingerprint, False))
     with executor, pytest.raises(ClusterError, match=r"the code of chessmill\.errors on localhost is not"):
         executor.map(tasks.write_for_ever, [tmp_path / "written"], "Writing")
     assert not (tmp_path / "written").exists()

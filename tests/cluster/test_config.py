@@ -1,11 +1,14 @@
 import csv
 import re
+import socket
 import subprocess
 import tomllib
 
 import pytest
 
-from chessmill.errors import ConfigError
+from chessmill.errors import ChessmillError, ConfigError
+from chessmill.executors.ray.backend import RayBackend
+from chessmill.executors.ray.config import RayConfig
 from chessmill.executors.slurm.config import ClusterConfig
 from chessmill.executors.slurm.script import Job, python_of, render
 from chessmill.experiments.clusters import load_cluster
@@ -160,3 +163,15 @@ def test_the_image_installs_compilers_every_extra_and_the_chosen_torch(tmp_path,
     assert (f"--index-url {index} torch\n" in printed.partition("[all]")[0]) == (index != "default")
     extras = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["optional-dependencies"]
     assert set(re.findall(r"\w+", extras["all"][0])) - {"chessmill"} == set(extras) - {"all", "dev"}
+
+
+@pytest.mark.parametrize(
+    ("address", "message"),
+    [("ray://head:10001", "give the HOST:PORT"), ("head", "give the HOST:PORT"), (None, "no Ray cluster answers")],
+)
+def test_a_wrong_ray_address_is_named_at_once(monkeypatch, address, message):
+    with socket.socket() as not_listening:
+        not_listening.bind(("127.0.0.1", 0))
+        monkeypatch.setenv("RAY_ADDRESS", address or f"127.0.0.1:{not_listening.getsockname()[1]}")
+        with pytest.raises(ChessmillError, match=message):
+            RayBackend(RayConfig()).check_connection()

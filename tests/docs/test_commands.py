@@ -9,7 +9,10 @@ import pytest
 import typer
 
 from chessmill.cli.main import app
+from chessmill.experiments.sweep.folder import Search
 from chessmill.experiments.sweep.grid import expand
+from chessmill.experiments.sweep.search import points_to_check
+from chessmill.experiments.sweep.space import Space
 from chessmill.project.compose import compose
 from chessmill.project.folder import Project
 from tests.docs.pages import PAGES, shell_lines, tokens
@@ -56,6 +59,8 @@ def overrides_of(words, whole):
             raise AssertionError(error.format_message()) from error
         return []
     overrides = (arguments or {}).get("overrides") or []  # --help gives 0
+    if "--trials" in words and overrides:
+        return next(points_to_check(Search(1, "", "lower", overrides), Space.of(PROJECT, overrides))).overrides
     return expand(PROJECT, overrides)[-1].overrides if overrides and words[0] == "sweep" else overrides
 
 

@@ -1,6 +1,5 @@
 """The README's own commands and Python, at smoke size."""
 
-import json
 import re
 
 import pytest
@@ -46,11 +45,10 @@ def test_the_lichess_run_has_every_report_with_its_keys(step):
     assert (reports["train"]["samples"], reports["train"]["processes"]) == (640, 1)
 
 
-def test_overrides_do_not_carry_over_to_the_run_on_your_own_games(step, project):
+def test_overrides_do_not_carry_over_to_the_run_on_your_own_games(step):
     reports = step("source=files").reports
     assert "puzzle_accuracy" not in reports["evaluate"]
-    study = json.loads((project / "data" / "openings" / "report.json").read_text())
-    assert sum(study["first_moves"].values()) == reports["openings"]["rows_out"] == 40
+    assert reports["ingest"]["rows_out"] == 40 and "openings:" not in step("source=files").printed
 
 
 def test_both_runs_are_compared(step, project):

@@ -6,7 +6,7 @@ import yaml
 
 from chessmill.dataset.config import SampleConfig
 from chessmill.errors import ConfigError
-from chessmill.project.compose import compose, write_params
+from chessmill.project.compose import blaming_experiment, compose, write_params
 from chessmill.project.folder import Project
 from chessmill.project.params import read_params
 from chessmill.project.schema import Schema
@@ -29,6 +29,7 @@ NEEDS = {
     "url": ["source.urls=['http://127.0.0.1/a.pgn']"],
     "lichess_user": ["source.user=someone"],
     "chesscom": ["source.user=someone"],
+    "mix": ["+source.parts.lichess.weight=70", "+source.parts.selfplay.weight=30"],
 }
 
 
@@ -42,7 +43,8 @@ def checked(tmp_path_factory):
 
     def check(*overrides):
         params = compose(PROJECT, overrides)
-        validate(params, work)
+        with blaming_experiment(PROJECT, overrides):
+            validate(params, work)
         return params
 
     return check
@@ -66,7 +68,7 @@ def check_pair(checked, experiment, source, model):
         return
     params = checked(*overrides)
     assert source.startswith(params["source"]["name"])
-    assert model.replace("_", "") in params["model"]["_target_"].lower()
+    assert model.removesuffix("_games").replace("_", "") in params["model"]["_target_"].lower()
 
 
 @pytest.mark.parametrize("experiment", GENERAL)
@@ -114,7 +116,24 @@ def test_an_escaped_interpolation_stays_text(checked, tmp_path):
 @pytest.mark.parametrize(
     ("overrides", "message"),
     [
-        ("train.lrr=1", "train.lr"),
+        ("train.lrr=1", r"did you mean train\.lr\?"),
+        ("trian.lr=1", r"did you mean train\.lr\?"),
+        ("lr=0.1", r"lr is not a setting; did you mean train\.lr\?$"),
+        ("model.lr=0.1", r"did you mean train\.lr\?$"),
+        ("batchsize=8", r"did you mean train\.batch_size\?$"),
+        ("seed=1", r"did you mean source\.seed or .*train\.seed"),
+        ("modle=chessformer", r"modle is not a setting; did you mean model\?$"),
+        ("experimnt=smoke", r"did you mean experiment\?$"),
+        ("xyzzy=1", "one of the groups ablation, annotate"),
+        ("train.xyzzy=1", "train has init_from, steps"),
+        ("source.paths=[a.pgn]", "it belongs to source=files"),
+        ("model=chesformer", r"did you mean chessformer\?"),
+        ("train.schedule=cosin", r"did you mean cosine\?"),
+        ("train.epochs=1 train.minutes=1", "both set"),
+        (
+            "experiment=chessformer annotate=none",
+            r"chessformer sets annotate\.depth, .*annotate=stockfish_fast that annotate=no",
+        ),
         ("+train.typo=1", "typo"),
         ("+typo=1", "typo"),
         ("train.steps=many", "many"),

@@ -48,7 +48,7 @@ def test_compare_reads_runs_however_they_were_made(author, tmp_path):
 
 def test_dvc_compares_them_too(author, tmp_path):
     metrics = json.loads(call(author, "dvc", "metrics", "diff", "--json", NAME, OTHER).stdout)
-    loss = metrics["data/reports/evaluate.json"]["test.loss"]
+    loss = metrics["data/reports/headline/evaluate.json"]["test_loss"]
     assert loss["new"] == report(author, "evaluate")["test"]["loss"] != loss["old"]
     plots = json.loads(call(author, "dvc", "plots", "diff", "--json", "--out", tmp_path, NAME, OTHER).stdout)
     (plot,) = next(found for name, found in plots["data"].items() if name.endswith("validation/loss.tsv"))

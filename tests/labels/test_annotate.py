@@ -8,8 +8,11 @@ import pytest
 
 from chessmill.board.moves import UCI_OF_CODE
 from chessmill.engine.find import find_stockfish
+from chessmill.engine.script import run_script
 from chessmill.errors import EngineError, InputError
+from chessmill.executors.local import LocalExecutor
 from chessmill.games.rows import ROWS
+from chessmill.labels import fast
 from chessmill.labels import store as store_module
 from chessmill.labels.analyse import analyse, analyse_into
 from chessmill.labels.config import AnnotateConfig, SearchSettings
@@ -18,7 +21,7 @@ from chessmill.labels.store import LabelStore
 from chessmill.storage.manifest import write_manifest
 from chessmill.storage.parquet import write_part
 from tests.data import QUICK_LABELS, annotated, game_row, random_rows, rows_of, sampled, stored_games
-from tests.engine.scripted import flaky_stockfish
+from tests.engine.scripted import flaky_stockfish, scripted_engine
 from tests.support import random_game
 
 POSITIONS = [random_game(seed, 30).epd() for seed in range(12)]
@@ -133,3 +136,54 @@ def test_the_games_own_evaluations_and_no_labels_need_no_engine(tmp_path, games,
         annotated(tmp_path, sampled(tmp_path, games)[0], AnnotateConfig("pgn_evals"))
     with pytest.raises(EngineError, match="CHESSMILL_STOCKFISH"):
         annotated(tmp_path, sample, StockfishTeacher())
+
+
+FAST_LABELS = replace(QUICK_LABELS, depth=3, multipv=2, fast=True)
+
+
+@pytest.mark.slow
+def test_fast_labels_do_not_depend_on_workers_batches_or_the_store(tmp_path, games, monkeypatch):
+    sample = sampled(tmp_path, games, max_rows=200, validation_share=0, test_share=0)[0]
+    expected, report = annotated(tmp_path / "alone", sample, FAST_LABELS)
+    exact, _ = annotated(tmp_path, sample, replace(FAST_LABELS, fast=False))
+    assert exact.digest() != expected.digest()
+
+    monkeypatch.setattr(fast, "_BATCH_SECONDS", 0.05)
+    annotated(tmp_path, sampled(tmp_path, games, max_rows=20, validation_share=0, test_share=0)[0], FAST_LABELS)
+    before = set(tmp_path.glob("labels/*/*.parquet"))
+    with LocalExecutor(2) as executor:
+        shared, again = annotated(tmp_path, sample, FAST_LABELS, executor)
+    assert (shared.digest(), again["analysed"]) == (expected.digest(), report["analysed"])
+
+    min(set(tmp_path.glob("labels/*/*.parquet")) - before).unlink()  # as if a kill had come before this batch
+    resumed, rest = annotated(tmp_path, sample, FAST_LABELS)
+    assert resumed.digest() == expected.digest()
+    assert 0 < rest["analysed"] < rest["analysed"] + rest["reused"] == report["analysed"]
+
+
+@pytest.mark.slow
+def test_fast_labels_belong_to_their_rows_and_spare_imported_and_held_out_ones(tmp_path, games):
+    fens = [f"{position} 0 1" for position in POSITIONS]
+    source = stored_rows(tmp_path, [{"fen": fens[0], "cp": 12345}, *({"fen": fen} for fen in fens * 2)])
+    kept, *filled = rows_of(annotated(tmp_path, source, replace(FAST_LABELS, multipv="all"))[0], "train")
+    assert (kept["cp"], kept["depth"]) == (12345, None)
+    for row in filled:
+        assert {UCI_OF_CODE[move] for move in row["scored_moves"]} == {
+            move.uci() for move in chess.Board(row["fen"]).legal_moves
+        }
+    sample = sampled(tmp_path, games, max_rows=5)[0]
+    quick, exact = (annotated(tmp_path, sample, teacher)[0] for teacher in (FAST_LABELS, QUICK_LABELS))
+    assert quick.digest("test") == exact.digest("test")
+
+
+def test_a_block_starts_as_an_exact_search_does_and_a_failed_batch_is_tried_again(tmp_path):
+    positions = POSITIONS * 3
+    labels = fast.analyse_in_blocks(positions, [find_stockfish()], SETTINGS)
+    size = fast.block_size(SETTINGS)
+    assert labels[::size] == list(analyse(positions[::size], [find_stockfish()], SETTINGS))
+    with pytest.raises(EngineError, match="crashed, 3 times"):
+        fast.analyse_in_blocks(POSITIONS, scripted_engine(tmp_path, "sys.exit(1)"), SETTINGS)
+    with pytest.raises(EngineError, match="answered 0 of 12 searches"):
+        fast.analyse_in_blocks(POSITIONS, scripted_engine(tmp_path, "pass"), SETTINGS)
+    with pytest.raises(EngineError, match="stopped answering"):
+        run_script(scripted_engine(tmp_path, "time.sleep(60)"), ["go depth 1"], patience=0.2)

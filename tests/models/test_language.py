@@ -1,4 +1,6 @@
+import itertools
 import math
+import runpy
 import shutil
 
 import chess
@@ -17,6 +19,8 @@ from chessmill.models.gpt2 import Gpt2, Gpt2Config
 from chessmill.models.gpt2_finetune import Gpt2Finetune, Gpt2FinetuneConfig
 from chessmill.models.losses import summed_loss
 from chessmill.models.model import Model
+from chessmill.play.player import Choice
+from chessmill.play.random_mover import RandomPlayer
 from chessmill.project.compose import compose
 from chessmill.project.folder import Project
 from chessmill.stages.prepare import fingerprints
@@ -27,7 +31,7 @@ from chessmill.training.job import TrainingJob
 from chessmill.training.launch import train
 from tests.data import SERIAL, fresh, random_rows, sampled, sharded, stored_games
 from tests.language import PRETRAINED, fitted, game_rows, gpt2_model
-from tests.support import ROOT
+from tests.support import ROOT, boards_of, random_game
 
 pytestmark = pytest.mark.slow
 
@@ -50,6 +54,13 @@ def scratch(tmp_path_factory):
     for weight in model.network.hidden_matrices():
         weight.data *= 10  # so that the answers depend on the context
     return model
+
+
+@pytest.fixture(scope="module")
+def grid(tmp_path_factory):
+    encoding = fitted(LineEncoding(squares_per_token=2), tmp_path_factory.mktemp("grid"))
+    torch.manual_seed(0)
+    return Model(Gpt2(Gpt2Config(size="tiny", initializer_range=0.2), encoding), encoding.folder)
 
 
 @pytest.fixture(scope="module")
@@ -107,7 +118,7 @@ def check_scores_against_transformers(model, folder):
     assert mated.moves == {} and scores.illegal[0] == 1
 
 
-@pytest.mark.parametrize("name", ["scratch", "distilled"])
+@pytest.mark.parametrize("name", ["scratch", "grid", "distilled"])
 def test_plain_transformers_opens_a_saved_model_and_gives_the_same_scores(request, name, tmp_path):
     model = request.getfixturevalue(name)
     check_scores_against_transformers(model, tmp_path)
@@ -217,6 +228,46 @@ def test_gpt2s_attention_ends_where_the_move_begins_and_covers_each_square_once(
     assert "".join(token.text for token in tokens) == f"[1-0] {FIGURE_1.split()[0]} w -"
     assert [square for token in tokens for square in token.squares] == [square ^ 56 for square in range(64)]
     assert [token.text for token in tokens if token.is_meta] == [" w"]
+
+
+@pytest.mark.parametrize("squares", [1, 2])
+def test_a_grid_tokenizer_keeps_each_square_in_its_place(tmp_path, squares):
+    encoding = fitted(LineEncoding(squares_per_token=squares), tmp_path)
+    bishops = chess.Board("b1b4k/2b5/8/8/8/8/1p4K1/8 b - - 0 1")  # `b1` is a pair of squares, and a square's name
+    for board, result in zip([bishops, *boards_of(random_game(0))], itertools.cycle(["1/2-1/2", "1-0", "0-1"])):
+        for move in [move.uci() for move in board.legal_moves][-4:]:
+            first, *tokens = encoding.tokenizer.encode(f"{encoding.prompt(board.fen(), None, result)} - {move}").tokens
+            assert first == f"[{result}] "
+            assert "".join(tokens[: 64 // squares]) == str(board).translate(str.maketrans(".\n", "1/", " "))
+            assert tokens[64 // squares :] == [f" {'bw'[board.turn]}", " -", f" {move[:2]}", move[2:4], *move[4:]]
+
+
+def test_a_grid_models_attention_covers_each_square_once(grid):
+    tokens = grid.attention(chess.Board(FIGURE_1)).tokens
+    assert [square for token in tokens for square in token.squares] == [square ^ 56 for square in range(64)]
+
+
+def test_the_loss_is_the_same_under_autocast_which_changes_the_attention_kernel(grid):
+    batch = batch_of(grid, {"fen": PROMOTING, "played_move": "b7a8q"}, {"fen": FIGURE_1, "played_move": "c1d2"})
+    with torch.autocast("cpu"):
+        half = summed_loss(grid.network(batch)).item()
+    assert half == pytest.approx(summed_loss(grid.network(batch)).item(), rel=0.02)
+
+
+def test_the_articles_match_ends_when_a_draw_can_be_claimed():
+    class Shuffler(RandomPlayer):
+        def choose(self, games):
+            moves = ["g1f3", "g8f6", "f3g1", "f6g8"]
+            return [Choice(chess.Move.from_uci(moves[game.ply() % 4]), counters={"plies": 1}) for game in games]
+
+    play = runpy.run_path(str(ROOT / "scripts" / "gpt2_article_match.py"))["play"]
+    assert play(Shuffler(), Shuffler(), 2) == {
+        "wins": 0,
+        "draws": 2,
+        "losses": 0,
+        "threefold_repetition": 2,
+        "plies": 2 * 7,
+    }
 
 
 def test_a_token_may_span_ranks():

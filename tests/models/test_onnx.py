@@ -19,15 +19,16 @@ from chessmill.models.onnx.export import MOVES, export_onnx
 from chessmill.models.parallel import Geographical
 from chessmill.models.rated_squareformer import RatedSquareformer
 from chessmill.models.squareformer import Squareformer
-from tests.models.networks import awkward_fens, shaken, tiny
+from tests.models.networks import awkward_fens, looking_ahead, shaken, tiny
 from tests.support import ROOT
 
 
 def assert_agrees(file, model):
     session = onnxruntime.InferenceSession(file)
-    moves = np.array(json.loads(session.get_modelmeta().custom_metadata_map["moves"]))
+    metadata = session.get_modelmeta().custom_metadata_map
+    moves = np.array(json.loads(metadata["moves"]))
     fens = awkward_fens()
-    logits, *values = session.run(None, {"tokens": chessmill.encode_positions(fens)})
+    logits, *values = session.run(None, chessmill.encode_lookahead(fens, metadata["lookahead"]))
     predictions = model.predict(fens)
     for fen, row, prediction in zip(fens, logits, predictions, strict=True):
         legal = row > -np.inf
@@ -38,6 +39,8 @@ def assert_agrees(file, model):
         assert not values
     else:
         assert values[0] == pytest.approx([one.value for one in predictions], abs=1e-5)
+    if len(values) > 1:
+        assert values[1] == pytest.approx(model.predict_outcomes(fens), abs=1e-5)
     assert str(ROOT).encode() not in file.read_bytes()
 
 
@@ -54,12 +57,12 @@ def test_the_file_gives_predicts_answers(architecture, tmp_path):
 def test_the_command_builds_in_a_rating_and_a_file_that_disagrees_is_not_written(tmp_path, monkeypatch):
     import onnx
 
-    model = Model(shaken(tiny(RatedSquareformer)))
+    model = Model(looking_ahead(RatedSquareformer))
     model.save_pretrained(tmp_path / "model")
     out = tmp_path / "model.onnx"
     arguments = ["onnx", str(tmp_path / "model"), "--out", str(out), "--rating", "2100", "--result", "loss", "--json"]
     report = json.loads(CliRunner().invoke(app, arguments, catch_exceptions=False).stdout)
-    assert report["outputs"] == ["logits", "value"] and report["largest_difference"] < 1e-5
+    assert report["outputs"] == ["logits", "value", "outcomes"] and report["largest_difference"] < 1e-5
     assert_agrees(out, model.conditioned(2100, -1))
     assert "already exists" in str(CliRunner().invoke(app, arguments).exception)
 

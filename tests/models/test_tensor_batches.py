@@ -16,11 +16,11 @@ from chessmill.models.cls_encoder import ClsEncoder
 from chessmill.models.parallel import Functional
 from chessmill.models.rated_squareformer import RatedSquareformer
 from chessmill.models.squareformer import Squareformer
-from tests.models.networks import tiny
+from tests.models.networks import looking_ahead, tiny
 from tests.support import boards_of, random_game
 
 FAMILIES = [Squareformer, RatedSquareformer, Chessformer, ClsEncoder]
-PER_MOVE = {"moves", "own_moves", "policy", "move_indices"}
+PER_MOVE = {"moves", "own_moves", "policy", "move_indices", "given_away", "slots"}
 TRICKY = [
     "8/8/8/K2pP2r/8/8/8/7k w - d6 0 2",  # en passant would open the rank
     "8/8/8/2PpP3/4K3/8/8/7k w - d6 0 2",  # en passant captures the checking pawn
@@ -70,10 +70,10 @@ def by_move(batch, name):
     return batch[name].gather(1, order)[moves > 0]
 
 
-@pytest.mark.parametrize("family", FAMILIES)
+@pytest.mark.parametrize(("build", "family"), [*((tiny, one) for one in FAMILIES), (looking_ahead, RatedSquareformer)])
 @pytest.mark.parametrize("without", [[], ["scored_moves", "scores"]])
-def test_both_ways_give_the_same_batch_and_loss(rows, family, without):
-    network = tiny(family)
+def test_both_ways_give_the_same_batch_and_loss(rows, build, family, without):
+    network = build(family)
     records = network.encoding.encode(rows.drop_columns(without))
     draws = np.random.default_rng(0).random(len(records))
     expected = network.collate(network.augment(records, draws))
@@ -86,12 +86,13 @@ def test_both_ways_give_the_same_batch_and_loss(rows, family, without):
     with torch.no_grad():
         for (name, ours), theirs in zip(network(found).items(), network(expected).values(), strict=True):
             assert torch.equal(ours.known, theirs.known)
-            if name != "accuracy":  # a tie between moves goes to the first, and the two list castling differently
+            # A tie between moves goes to the first, and the two list castling differently.
+            if name not in ("accuracy", "given_away"):
                 torch.testing.assert_close(ours.values, theirs.values)
 
 
 def test_mixed_precision_changes_no_input_or_target(rows):
-    network = tiny(Squareformer)
+    network = looking_ahead(Squareformer)
     fields = fields_of(network.encoding.encode(rows[-40:]))
     with torch.autocast("cpu", torch.bfloat16):
         found = network.collate_tensors(fields)

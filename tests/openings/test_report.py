@@ -1,6 +1,5 @@
 """`chessmill openings`, its files, and the stage."""
 
-import base64
 import json
 from html.parser import HTMLParser
 
@@ -36,7 +35,7 @@ def games(tmp_path):
 
 
 @pytest.mark.slow
-def test_the_page_holds_its_figures_and_names_stay_text_and_a_later_report_replaces_it(games, tmp_path):
+def test_the_page_needs_no_other_file_and_names_stay_text_and_a_later_report_replaces_it(games, tmp_path):
     (out := tmp_path / "out").mkdir()
     (out / "mine.png").write_text("mine")
     printed = call(tmp_path, "chessmill", "openings", games, "--out", out, "--pulls", 50, "--json").stdout
@@ -46,10 +45,7 @@ def test_the_page_holds_its_figures_and_names_stay_text_and_a_later_report_repla
     assert "1 illegal_move" in report["notes"][0] and set(NAMES) <= set(page.texts)
     figures = {path.read_bytes() for path in out.glob("*.png")} - {b"mine"}
     assert len(figures) == 6 and all(figure.startswith(b"\x89PNG") for figure in figures)
-    assert set(page.addresses) == {
-        "data:,",
-        *(f"data:image/png;base64,{base64.b64encode(f).decode()}" for f in figures),
-    }
+    assert page.addresses == ["data:,"]
 
     openings([str(games)], out, min_elo=1000)
     assert sorted(path.name for path in out.iterdir()) == ["mine.png", "report.html", "report.json"]
@@ -79,6 +75,10 @@ def test_the_papers_counts(tmp_path, monkeypatch):
     selected = paper["held_out"]["raw"]
     assert (selected["in_sample_win_rate"], selected["held_out_win_rate"]) == pytest.approx((0.79, 0.58), abs=0.02)
     distinct = report()
+    [answers] = [choice["ranking"] for choice in distinct["choices"] if choice["line"] == "1. e4"]
+    assert (answers[0]["name"], answers[0]["games"]) == ("c5", distinct["replies"]["e4"]["c5"])
+    moves = {row["name"]: row["moves"] for row in distinct["ranking"]}
+    assert (moves["Sicilian Defense: Bowdler Attack"], moves["Van't Kruijs Opening"]) == ("1. e4 c5 2. Bc4", "1. e3")
     assert distinct["games"] == 18_919 and list(distinct["first_moves"])[2:4] == ["c4", "Nf3"]
 
 

@@ -96,6 +96,39 @@ def test_the_arms_and_whose_results_they_hold(tmp_path, settings, colour, expect
     assert (report["colour"], ranked(report), report["notes"]) == (colour, expected, [])
 
 
+def test_each_common_position_ranks_its_moves_for_the_side_to_move(tmp_path, monkeypatch):
+    monkeypatch.setattr(tally, "_SHARDS_PER_TASK", 1)
+    generator = random.Random(0)
+    options = [["e4", "d4"], ["e6", "c5", "g6"], ["Nf3", "c3"], ["d6", "h6", ""]]
+    played = [(list(map(generator.choice, options)), generator.choice(["1-0", "1/2-1/2", "0-1"])) for _ in range(150)]
+    rows = [game(" ".join(moves), result, site=str(number)) for number, (moves, result) in enumerate(played)]
+    for line, start in (("", 0), ("1. e4", 1)):
+        choices = report_of(tmp_path, rows, line=line)["choices"]
+        assert choices[0]["line"] == line and {choice["colour"] for choice in choices} == {"white", "black"}
+        for choice in choices:
+            before = [word for word in choice["line"].split() if not word.endswith(".")]
+            ply = len(before)
+            assert ply >= start and choice["colour"] == ("white", "black")[ply % 2]
+            counts = Counter((moves[ply], result) for moves, result in played if moves[:ply] == before and moves[ply])
+            results = ["1-0", "1/2-1/2", "0-1"][:: -1 if ply % 2 else 1]
+            assert ranked(choice) == {move: tuple(counts[move, result] for result in results) for move, _ in counts}
+
+
+def test_a_lucky_rare_move_is_not_recommended_over_a_proven_one(tmp_path):
+    rows = [*games(60, "e4 c5 c3", "0-1"), *games(40, "e4 c5 c3", "1-0"), *games(2, "e4 a5 c3", "0-1")]
+    [choice] = report_of(tmp_path, rows)["choices"]
+    assert list(ranked(choice)) == ["c5", "a5"]
+
+
+def test_a_named_opening_has_the_commonest_moves_to_the_position_that_its_games_share(tmp_path):
+    lines = ["d4 Nf6 c4 e6 Nc3", "d4 Nf6 c4 e6 Nf3", "c4 e6 d4 Nf6 g3", "c4 Nf6 d4 e6 a3", "d4 e6 c4 Nf6 Bg5"]
+    rows = [*NAMED, *(game(line, opening="Indian") for line in lines)]
+    moves = {row["name"]: row["moves"] for row in report_of(tmp_path, rows)["ranking"]}
+    assert (moves["Indian"], moves["Sicilian #2"]) == ("1. d4 Nf6 2. c4 e6", "1. e4 c5 2. Nf3 Nc6")
+    families = {row["name"]: row["moves"] for row in report_of(tmp_path, rows, arms="families")["ranking"]}
+    assert families["Sicilian"] == "1. e4 c5 2. Nf3"
+
+
 def test_the_rating_edge_is_that_of_the_colour(tmp_path):
     edges = {row["name"]: row["rating_edge"] for row in report_of(tmp_path, NAMED, line="e4 c5 Nf3")["ranking"]}
     assert edges == {"d6": -100, "Nc6": None}

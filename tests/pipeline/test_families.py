@@ -16,6 +16,7 @@ FAMILIES = {
     "gpt2_finetune": ["encoding.pretrained=distilbert/distilgpt2"],
     "functional": [],
     "leela": [],
+    "nnue": [],
 }
 
 

@@ -52,7 +52,15 @@ def scored(tmp_path_factory):
 )
 def test_imported_scores_train_a_model_and_are_the_movers(scored, overrides):
     project, movers = scored
-    call(project, "chessmill", "run", "experiment=smoke", *overrides.split(), "source.max_games=null")
+    call(
+        project,
+        "chessmill",
+        "run",
+        "experiment=smoke",
+        *overrides.split(),
+        "source.max_games=null",
+        "openings.enabled=true",
+    )
     assert report(project, "train")["train_value_loss"] > 0 == report(project, "annotate")["analysed"]
     assert ("there are no games to study" in report(project, "openings")["notes"]) == ("positions" in overrides)
     rows = table_of(read_manifest(project / "data" / "dataset", "dataset"), "train")

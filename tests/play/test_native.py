@@ -15,7 +15,7 @@ from chessmill.play.native.matmul import IS_FAST
 from chessmill.play.native.network import NativeNetwork, runs_natively
 from chessmill.play.network import answers
 from chessmill.play.tree import TreePlayer
-from tests.models.networks import awkward_fens, shaken, tiny
+from tests.models.networks import awkward_fens, looking_ahead, shaken, tiny
 from tests.support import random_game
 
 
@@ -30,11 +30,13 @@ class InTorch(Model):
         {"width": 30, "heads": 3, "feed_forward": 7, "relation_width": 5, "attention_every": 1},
         {"relation_width": 0, "sight": False},
         {"attention_every": 9, "dropout": 0.5},
+        {"lookahead": "full"},
+        {"lookahead": "exchanges", "width": 30},
     ],
 )
 @pytest.mark.parametrize("architecture", [Squareformer, RatedSquareformer])
 def test_the_kernels_give_torchs_logits_and_values(architecture, settings):
-    model = Model(shaken(tiny(architecture, **settings)))
+    model = Model(looking_ahead(architecture, **{"lookahead": "none"} | settings))
     if model.takes_rating:
         model = model.conditioned(2100, -1)
     positions = read_positions(awkward_fens())

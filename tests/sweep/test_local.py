@@ -21,7 +21,19 @@ from tests.sweep.sweeps import (
 
 pytestmark = pytest.mark.slow
 
-FAMILY = "from chessmill.models.squareformer import Squareformer\n\n\nclass Mine(Squareformer):\n    pass\n"
+# Point 4 does not train until the test lets it, so it cannot finish before it is cancelled.
+FAMILY = """import os
+import time
+
+from chessmill.models.squareformer import Squareformer
+
+
+class Mine(Squareformer):
+    def initialise(self):
+        while os.environ.get("DVC_EXP_NAME") == "sweep1-4" and not os.path.exists(f"{os.environ['CHESSMILL_WORK']}/go"):
+            time.sleep(0.1)
+        super().initialise()
+"""
 OURS = (*SMOKE, "model=mine", "annotate=none")
 
 
@@ -40,6 +52,7 @@ def story(tmp_path_factory):
         await_log(project, "sweep1-4", "Running stage 'train'")
         call(project, "chessmill", "sweep", "cancel", "sweep1-4")
         ended, first = sweep(project, "status", "--wait", status=1), experiments(project)
+        (project / ".work" / "go").touch()
         retried = sweep(project, "retry", "sweep1-4")
         yield SimpleNamespace(**locals(), after=checkout_state(project))
     finally:
@@ -62,6 +75,13 @@ def test_bad_data_costs_only_its_own_points(story):
     assert "min_plies" in story.ended["sweep1-data1"]["detail"]
     table = call(story.project, "chessmill", "sweep", "status", status=1).stdout
     assert "sweep1-data1 did not finish" in table and "4 points: 2 skipped, 2 done" in table
+
+
+def test_the_status_has_each_points_step_and_losses(story):
+    done = story.ended["sweep1-3"]
+    assert done["step"] == done["steps"] > 0 and story.ended["sweep1-1"]["step"] is None
+    table = call(story.project, "chessmill", "sweep", "status", "sweep1-3").stdout
+    assert f"{done['step']}/{done['steps']}  {done['loss']:.4f}  {done['validation_loss']:.4f}" in table
 
 
 def test_a_retry_runs_only_what_it_is_given(story):

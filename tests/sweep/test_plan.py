@@ -34,7 +34,7 @@ def test_the_last_argument_changes_fastest(project):
         ("k=1e-3,null", ["0.001", "null"]),
         ("k=range(0,0.9,0.3)", ["0.0", "0.3", "0.6"]),
         ("k=sort(3,1)", ["1", "3"]),
-        ("cluster=glob(*,exclude=m*)", ["gpu", "slurm"]),
+        ("cluster=glob(*,exclude=m*)", ["gpu", "ray", "slurm"]),
     ],
 )
 def test_hydras_grammar(project, argument, values):

@@ -12,6 +12,7 @@ from chessmill.runtime import device as devices
 from chessmill.runtime.affinity import sleep_when_idle
 from chessmill.runtime.device import DEVICE_VARIABLE, best_device
 from chessmill.stages import tokenize
+from chessmill.storage.manifest import Manifest
 from chessmill.training import launch, time_limit
 from chessmill.training.config import TrainConfig
 from chessmill.training.devices import choose_precision, passes_needed
@@ -79,7 +80,10 @@ def test_a_long_run_on_a_cpu_gets_several_processes(machine, monkeypatch, cores,
         monkeypatch.setenv(name, value)
     monkeypatch.setattr(launch, "usable_cores", lambda: cores)
     monkeypatch.setattr(torch, "get_num_threads", lambda: cores)
-    job = TrainingJob(Squareformer, SquareformerConfig(size), BoardEncoding(), TrainConfig(steps=steps), *[None] * 3)
+    tokens = Manifest(None, "tokens", [])
+    job = TrainingJob(
+        Squareformer, SquareformerConfig(size), BoardEncoding(), TrainConfig(steps=steps), tokens, None, None
+    )
     assert process_count(job) == expected
 
 

@@ -5,25 +5,28 @@ Every value and score in a response is from White's point of view.
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import asdict
 from threading import Event
 from typing import Any, TypeAlias
 
 import chess
 
 from chessmill.app import questions
-from chessmill.app.attention import NO_ATTENTION, attention_view, board_map, kind_of
-from chessmill.app.games import checked_king, ending, pgn_of, read_games
+from chessmill.app.attention import NO_ATTENTION, attention_view, board_map, kind_of, layer_numbers, token_keys
+from chessmill.app.games import checked_king, ending, pgn_of, read_games_with_texts
+from chessmill.app.lines import TABLE_MEGABYTES, best_lines, prepare_lines
 from chessmill.app.served import Served
+from chessmill.app.tree import tree_pgn
+from chessmill.app.typed import typed_move
+from chessmill.app.variations import read_tree
 from chessmill.app.verdict import Judge
 from chessmill.app.work import holding
-from chessmill.board.boards import read_move
 from chessmill.dataset.config import MAX_RATING
 from chessmill.errors import ChessmillError, InputError, require_choice
 from chessmill.models.model import Model
+from chessmill.play.game import game_result
 from chessmill.play.player import Limits
 from chessmill.play.searches import SEARCH_CLASSES, searches_for
-from chessmill.play.style import AUTO, NO_SEARCH, Style, model_player
+from chessmill.play.style import AUTO, NO_SEARCH, OUTCOMES, Style, model_player
 
 Answer: TypeAlias = dict[str, Any]
 
@@ -41,6 +44,21 @@ def _search_fields() -> Answer:
     }
 
 
+def _player_name(asked: questions.ReplyQuestion) -> str:
+    """The model's name with every setting that shapes its move, in the words that `chessmill match` takes."""
+    results = {outcome: word for word, outcome in OUTCOMES.items()}
+    settings = {
+        "search": asked.search,
+        "depth": asked.depth,
+        "seconds": f"{asked.seconds:g}" if SEARCH_CLASSES[asked.search].uses_time else None,
+        "temperature": None if asked.temperature is None else f"{asked.temperature:g}",
+        "rating": asked.rating,
+        "result": None if asked.outcome is None else results[asked.outcome],
+        "decode": asked.decode,
+    }
+    return ", ".join([asked.model, *(f"{key}={value}" for key, value in settings.items() if value is not None)])
+
+
 def _counted(served: Served, board: chess.Board) -> Answer:
     """How often each move was played here in the model's training data, or a `note` on why that is unknown."""
     if isinstance(counts := served.counts, str):
@@ -56,9 +74,20 @@ def _counted(served: Served, board: chess.Board) -> Answer:
 
 
 def load(data: bytes) -> Answer:
-    """Read a FEN or PGN that the user pasted."""
-    records, problems = read_games(data)
-    return {"games": [*map(asdict, records)], "problems": problems}
+    """Read a FEN or PGN that the user pasted.
+
+    `games` holds each game's main line, and `trees` the same games with their variations. `problems` names the
+    games that are left out, and `omissions` the variations.
+    """
+    games, problems = read_games_with_texts(data)
+    trees = []
+    omissions = []
+    for number, (record, text) in enumerate(games, 1):
+        tree, left_out = read_tree(record, text)
+        trees.append(vars(tree))
+        omissions += [f"in game {number}, {sentence}" for sentence in left_out]
+    records = [vars(record) for record, _ in games]
+    return {"games": records, "problems": problems, "trees": trees, "omissions": omissions}
 
 
 def position(asked: questions.PositionQuestion) -> Answer:
@@ -76,19 +105,37 @@ def position(asked: questions.PositionQuestion) -> Answer:
         "legal": {move.uci(): board.san(move) for move in board.legal_moves},
         "check": checked_king(board),
         "ending": ending(board),
+        "result": game_result(board) or "*",
         "sans": sans,
         "first_ply": first_ply,
     }
 
 
 def move(asked: questions.MoveQuestion) -> Answer:
-    """Convert a move that the user typed to UCI."""
-    return {"move": read_move(asked.board(), asked.text).uci()}
+    """Convert a move that the user typed to UCI. A promotion that still lacks its piece has only its two squares."""
+    found, lacks_piece = typed_move(asked.board(), asked.text)
+    if not lacks_piece:
+        return {"move": found.uci()}
+    if not asked.ask_promotion:
+        raise InputError(f"say which piece the pawn becomes, as in {chess.square_name(found.to_square)}=Q")
+    return {"promotion": found.uci().removesuffix("q")}
 
 
 def pgn(asked: questions.PgnQuestion) -> Answer:
-    """Write the game as PGN, for download."""
+    """Write one line of moves as PGN."""
     return {"pgn": pgn_of(asked.board(), asked.tags)}
+
+
+def export(asked: questions.TreeQuestion) -> Answer:
+    """Write a game with its variations as PGN, for download."""
+    return {"pgn": tree_pgn(asked.tree)}
+
+
+def notation(asked: questions.TreeQuestion) -> Answer:
+    """The SAN of each of a tree's steps."""
+    boards = asked.tree.boards()
+    steps = zip(asked.tree.steps, boards[1:], strict=True)
+    return {"sans": [boards[step.parent].san(after.peek()) for step, after in steps]}
 
 
 class Models:
@@ -108,6 +155,7 @@ class Models:
                 "takes_rating": one.model.takes_rating,
                 "writes_moves": one.model.network.writes_moves,
                 "searches": _searches(one.model),
+                "shows_lines": prepare_lines(one.model),
             }
             for one in served
         ]
@@ -122,6 +170,7 @@ class Models:
             "searches": _search_fields(),
             "limits": limits,
             "start": chess.STARTING_FEN,
+            "position": position(questions.PositionQuestion()),
         }
 
     @contextmanager
@@ -132,18 +181,24 @@ class Models:
             yield self._served[name].model
 
     def reply(self, asked: questions.ReplyQuestion, stop: Event | None = None) -> Answer:
-        """The move that a model plays."""
+        """The move that a model plays, and the name under which the game records it."""
         # `Style` also accepts a dotted path and imports it, which a request must not be able to cause.
         require_choice("search", asked.search, tuple(SEARCH_CLASSES))
         board = asked.board()
         if not any(board.legal_moves):
             raise InputError("the game is over, so there is no move to make")
         settings = asked.model_dump(include={"search", "temperature", "depth", "decode", "rating", "outcome"})
+        if SEARCH_CLASSES[asked.search].needs_nnue:
+            settings["megabytes"] = TABLE_MEGABYTES
         style = Style(**settings, seed=None)
         with self._model(asked.model, stop) as model, model_player(model, style, asked.model) as player:
             (choice,) = player.choose([board], Limits(seconds=asked.seconds), stop)
         note = f"{asked.model} wrote no legal move, so {board.san(choice.move)} was chosen at random."
-        return {"move": choice.move.uci(), "note": note if choice.counters.get("predicted") == 0 else ""}
+        return {
+            "move": choice.move.uci(),
+            "note": note if choice.counters.get("predicted") == 0 else "",
+            "player": _player_name(asked),
+        }
 
     def analysis(self, asked: questions.ModelQuestion, stop: Event | None = None) -> Answer:
         """A model's move probabilities and value, with the counts from its training data."""
@@ -154,6 +209,11 @@ class Models:
         counts = _counted(self._served[asked.model], board)
         return {"moves": list(prediction.moves.items()), "value": value, "counts": counts}
 
+    def lines(self, asked: questions.ModelQuestion, stop: Event | None = None) -> Answer:
+        """The best lines that an NNUE model's search finds, and the name under which the game records their moves."""
+        with self._model(asked.model, stop) as model:
+            return best_lines(model, asked.board(), stop) | {"player": f"the search of {asked.model}"}
+
     def verdict(self, asked: questions.GameQuestion, stop: Event | None = None) -> Answer:
         """Stockfish's score for each legal move."""
         return self._judge.verdict(asked.board(), stop)
@@ -163,16 +223,20 @@ class Models:
         board = asked.board()
         with self._model(asked.model, stop) as model:
             model = model.conditioned(asked.rating, asked.outcome)
-            view = attention_view(model, board, asked.layer, asked.head, asked.query)
+            view = attention_view(model, board, asked.layer, asked.head, asked.query, asked.lenient)
         if view is None:
             return {"note": NO_ATTENTION}
+        numbers, all_layers = layer_numbers(model, view)
         return {
             **{name: getattr(view, name) for name in ("layers", "layer", "head", "query", "warning")},
+            "layer_numbers": numbers,
+            "all_layers": all_layers,
+            "caveat": model.network.attention_caveat,
             "shares": view.percentages,
             "squares": view.squares.tolist(),
             "heads": (view.rows @ board_map(view.tokens)).round(5).tolist(),
             "tokens": [
-                {"text": token.text, "kind": kind_of(token), "squares": token.squares, "weight": weight}
-                for token, weight in zip(view.tokens, view.weights.tolist(), strict=True)
+                {"text": token.text, "kind": kind_of(token), "squares": token.squares, "weight": weight, "key": key}
+                for token, weight, key in zip(view.tokens, view.weights.tolist(), token_keys(view.tokens), strict=True)
             ],
         }

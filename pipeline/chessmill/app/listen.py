@@ -23,11 +23,14 @@ _SHUTDOWN_SECONDS = 5  # how long a stopping server waits for clients to take th
 def listen(host: str, port: int) -> socket.socket:
     """Open a listening socket. Raises `ConfigError` if the address cannot be used."""
     try:
-        return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+        listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
     except OSError as error:
         if error.errno == errno.EADDRINUSE:
             raise ConfigError(f"port {port} is in use; choose another with --port, or any with --port 0") from error
         raise ConfigError(f"cannot listen on {host!r}, port {port}: {error.strerror}; see --host and --port") from error
+    # Connections inherit this. Without it, the body of each answer waits 40 ms for its header to be acknowledged.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
 
 
 def _is_loopback(host: str | None) -> bool:

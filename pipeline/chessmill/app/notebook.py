@@ -10,7 +10,7 @@ import chess
 import chess.pgn
 import chess.svg
 
-from chessmill.app.attention import NO_ATTENTION, attention_view, kind_of
+from chessmill.app.attention import NO_ATTENTION, attention_view, kind_of, layer_numbers
 from chessmill.app.games import checked_king, ending, pgn_of, read_games
 from chessmill.board.boards import read_move, replay
 from chessmill.errors import InputError
@@ -106,7 +106,7 @@ def show_attention(
     Args:
         game: A board, a FEN, or the PGN of one game.
         model: The model to inspect.
-        layer: The attention layer, counting from 1. The default is the last.
+        layer: Which of the layers that have attention, counting from 1. The default is the last.
         head: The head, counting from 1. The default is the mean of the layer's heads.
         query: A token's number or a square's name, such as `e4`. The default is the token that chooses the move.
         flipped: Whether Black is at the bottom.
@@ -121,9 +121,10 @@ def show_attention(
     if (view := attention_view(model, board, layer, head, query)) is None:
         return _picture(board, [NO_ATTENTION], {"orientation": not flipped})
     squares, weights, asked = view.squares, view.weights, view.tokens[view.query]
+    numbers, _ = layer_numbers(model, view)
     heads = f"head {view.head}" if view.head else "mean of the heads"
     lines = [
-        f"Layer {view.layer}, {heads}, query {view.query}: {asked.text!r}",
+        f"Layer {numbers[view.layer - 1]}, {heads}, query {view.query}: {asked.text!r}",
         ", ".join(f"{kind} {share}" for kind, share in view.percentages.items()),
         *([view.warning] if view.warning else []),
     ]

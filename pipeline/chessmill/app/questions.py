@@ -8,6 +8,7 @@ from typing import Annotated, Literal
 import chess
 from pydantic import BaseModel, ConfigDict, Field
 
+from chessmill.app.tree import Tree
 from chessmill.board.boards import replay
 from chessmill.dataset.config import MAX_RATING
 from chessmill.games.pgn.problems import MAX_PLIES
@@ -34,10 +35,17 @@ class PositionQuestion(GameQuestion):
 
 class MoveQuestion(GameQuestion):
     text: _Short
+    ask_promotion: bool = False  # whether a promotion with no piece is answered, for the page to ask which it is
 
 
 class PgnQuestion(GameQuestion):
     tags: dict[str, str | int] = {}
+
+
+class TreeQuestion(BaseModel):
+    model_config = GameQuestion.model_config
+
+    tree: Tree
 
 
 class ModelQuestion(GameQuestion):
@@ -58,3 +66,4 @@ class AttentionQuestion(ModelQuestion):
     layer: int | None = None
     head: int | None = None
     query: int | _Short | None = None
+    lenient: bool = False  # whether a layer, head or query that is not there gives way to the default

@@ -115,8 +115,11 @@ def _api(models: answers.Models) -> list[Route]:
         quick(questions.PositionQuestion, answers.position),
         quick(questions.MoveQuestion, answers.move),
         quick(questions.PgnQuestion, answers.pgn),
+        quick(questions.TreeQuestion, answers.export),
+        quick(questions.TreeQuestion, answers.notation),
         slow(questions.ReplyQuestion, models.reply),
         slow(questions.ModelQuestion, models.analysis),
+        slow(questions.ModelQuestion, models.lines),
         slow(questions.GameQuestion, models.verdict),
         slow(questions.AttentionQuestion, models.attention),
     ]

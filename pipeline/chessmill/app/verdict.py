@@ -16,7 +16,7 @@ _LIMIT = "depth 12 movetime 1000"
 _MOST_MOVES = 218  # no position has more legal moves
 
 
-def _score_text(score: int) -> str:
+def score_text(score: int) -> str:
     """Write a score as GUIs do: `+0.35` in pawns, `#3` for a mate in three, or `#-3` for being mated."""
     return f"{score / 100:+.2f}" if abs(score) <= MAX_CP else f"#{'-' * (score < 0)}{MATE - abs(score)}"
 
@@ -54,7 +54,7 @@ class Judge:
         sign = 1 if board.turn else -1
         chances = win_probability(np.array([line.score for line in lines])).tolist()
         moves = [
-            {"uci": line.move, "score": _score_text(sign * line.score), "loss": chances[0] - chance}
+            {"uci": line.move, "score": score_text(sign * line.score), "loss": chances[0] - chance}
             for line, chance in zip(lines, chances, strict=True)
         ]
         return {"engine": name, "depth": lines[0].depth, "value": sign * (2 * chances[0] - 1), "moves": moves}

@@ -25,7 +25,7 @@ from chessmill.errors import ChessmillError, ConfigError, require, require_extra
 from chessmill.runtime.resources import CLUSTER_VARIABLE, chosen_device, usable_cores, worker_count
 
 _OLDEST_GIT = (2, 29)  # sweeps use `git fetch --no-write-fetch-head`
-_LOW_SPACE = 2e9  # bytes; the cpu_hour experiment needs a quarter of this at its peak
+_LOW_SPACE = 2e9  # bytes; about what the cpu_hour experiment needs
 
 # A check's name, whether a run requires it to pass, and a function that describes what it found or raises.
 _Check: TypeAlias = tuple[str, bool, Callable[[], str]]
@@ -157,7 +157,7 @@ def _extra(extra: str, user: str) -> str:
 
 
 def _tensorboard() -> str:
-    require_package("tensorboard", "train.tensorboard")
+    require_package("tensorboard", "--track tensorboard")
     return _versions("tensorboard")
 
 
@@ -226,6 +226,9 @@ def _checks() -> Iterator[_Check]:
     yield "app extra", False, partial(_extra, "app", "chessmill serve")
     yield "gpt2 extra", False, partial(_extra, "gpt2", "a language model")
     yield "onnx extra", False, partial(_extra, "onnx", "chessmill export onnx")
+    yield "search extra", False, partial(_extra, "search", "chessmill sweep --trials")
+    yield "mlflow extra", False, partial(_extra, "mlflow", "--track mlflow")
+    yield "wandb extra", False, partial(_extra, "wandb", "--track wandb")
     yield "TensorBoard", False, _tensorboard
     yield "kernel cache", True, _kernels
     with suppress(ImportError):

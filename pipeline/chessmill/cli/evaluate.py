@@ -89,7 +89,7 @@ def _check_data(subject: _Subject, test_set: "TestSet", project: "Project | None
 
 def _evaluate(subject: _Subject, test_set: "TestSet", project: "Project | None") -> "Evaluation":
     from chessmill.evaluation.scoring import score_player
-    from chessmill.evaluation.stored import Evaluation
+    from chessmill.evaluation.stored import Evaluation, file_checksums
     from chessmill.play.kinds import ModelKind
 
     overlap, warnings = _check_data(subject, test_set, project)
@@ -100,6 +100,7 @@ def _evaluate(subject: _Subject, test_set: "TestSet", project: "Project | None")
             "it reads each game's earlier moves, which this dataset lacks, so it may score lower than in play;"
             " a dataset made with model=leela has them"
         )
+    files = file_checksums(project.root, kind.files().values()) if project and not subject.model_hash else {}
     return Evaluation(
         name=subject.name,
         player=subject.description,
@@ -109,6 +110,7 @@ def _evaluate(subject: _Subject, test_set: "TestSet", project: "Project | None")
         date=datetime.now(UTC).isoformat(),
         warnings=warnings,
         report=score_player(kind, test_set) | overlap,
+        files=files,
     )
 
 

@@ -24,6 +24,7 @@ app.command("leela")(export_leela)
 
 _FORMATS = ("parquet", "csv", "jsonl", "epd")
 _CARD = "README.md"
+_INGESTED = "positions"  # the table that `chessmill ingest --positions` writes, which has no splits
 _SUGGESTION_ROWS = 4096
 
 Dataset = Annotated[Path | None, typer.Option("--from", metavar="DIR", help="A project, or a dataset's folder.")]
@@ -110,42 +111,78 @@ def _copy_shards(stored: "Manifest", splits: list[str], out: Path, force: bool) 
     write_text(out / _CARD, dataset_card(write_manifest(out, "dataset", copies, details)))
 
 
+def _rows_to_export(source: Path | None, split: str) -> tuple["Manifest", list[str]]:
+    """Open a dataset, or what `chessmill ingest --positions` wrote, and name the chosen splits that have rows."""
+    from chessmill.storage.manifest import MANIFEST
+
+    require_choice("--split", split, (*SPLITS, "all"))
+    is_ingested = source is not None and (source / MANIFEST).is_file() and (source / _INGESTED).is_dir()
+    stored = _stored(source, "shard", "games" if is_ingested else "dataset")
+    splits = [name for name in (*SPLITS, _INGESTED) if split in (name, "all") and stored.rows(name)]
+    if not splits:
+        raise InputError(f"{stored.folder} has no {split} rows; choose another --split")
+    return stored, splits
+
+
 @app.command()
 def dataset(
     out: Annotated[Path, typer.Option(help="The folder to write to.")],
-    source: Dataset = None,
+    source: Annotated[
+        Path | None,
+        typer.Option(
+            "--from", metavar="DIR", help="A project, a dataset's folder, or what `ingest --positions` wrote."
+        ),
+    ] = None,
     format: Annotated[
-        str, typer.Option(help="parquet, csv, jsonl or epd; for language models gpt2, prompts or rated-prompts.")
+        str,
+        typer.Option(
+            help="parquet, csv, jsonl or epd; for language models gpt2, prompts or rated-prompts;"
+            " for NNUE trainers binpack, plain, bullet or bullet-text."
+        ),
     ] = "parquet",
     split: Annotated[str, typer.Option(help="train, validation, test or all.")] = "all",
     force: Force = False,
+    score_unit: Annotated[
+        str | None, typer.Option(help="For NNUE trainers: stockfish (a binpack's default) or centipawns (the others').")
+    ] = None,
 ) -> None:
-    """Write the dataset as Parquet shards with their card, or as one text file per split."""
+    """Write the dataset as Parquet shards with their card, or as one file per split."""
     from chessmill.dataset.export_text import SUFFIXES, write_examples
     from chessmill.games.export_rows import write_rows
+    from chessmill.games.export_training import TRAINING_FORMATS, write_training_data
     from chessmill.storage.parquet import read_part
 
-    require_choice("--format", format, (*_FORMATS, *SUFFIXES))
-    require_choice("--split", split, (*SPLITS, "all"))
+    suffixes = (
+        {name: name for name in _FORMATS} | SUFFIXES | {name: one.suffix for name, one in TRAINING_FORMATS.items()}
+    )
+    require_choice("--format", format, tuple(suffixes))
+    training = TRAINING_FORMATS.get(format)
+    require(training or score_unit is None, f"--score-unit is only for {', '.join(TRAINING_FORMATS)}; leave it out")
     require(
-        out.is_dir() or not (out.exists() or out.suffix.lower().removeprefix(".") in (*_FORMATS, *SUFFIXES.values())),
+        out.is_dir() or not (out.exists() or out.suffix.lower().removeprefix(".") in suffixes.values()),
         f"--out is {out}, but it takes a folder; choose the kind of file with --format",
     )
-    stored = _stored(source, "shard", "dataset")
+    stored, splits = _rows_to_export(source, split)
     require(out.resolve() != stored.folder.resolve(), f"{out} is the dataset itself; choose another --out")
-    splits = [name for name in SPLITS if split in (name, "all") and stored.rows(name)]
-    if not splits:
-        raise InputError(f"{stored.folder} has no {split} rows; choose another --split")
-    suffix = "" if format == "parquet" else f".{SUFFIXES.get(format, format)}"
-    targets = {name: out / f"{name}{suffix}" for name in splits}
     if format == "parquet":
+        require(splits != [_INGESTED], f"{stored.folder / _INGESTED} is Parquet already; choose another --format")
         _copy_shards(stored, splits, out, force)
-    else:
-        require_free(list(targets.values()), force)
+        for name in splits:
+            print(f"{stored.rows(name):,} rows written to {out / name}")
+        return
+    targets = {name: out / f"{name}.{suffixes[format]}" for name in splits}
+    require_free(list(targets.values()), force)
     write = write_examples if format in SUFFIXES else write_rows
     for name, target in targets.items():
-        rows = stored.rows(name) if format == "parquet" else write(map(read_part, stored.parts(name)), target, format)
+        tables = map(read_part, stored.parts(name))
+        rows = write_training_data(tables, target, format, score_unit) if training else write(tables, target, format)
         print(f"{rows:,} rows written to {target}")
+        if training and rows < stored.rows(name):
+            print(
+                f"{stored.rows(name) - rows:,} rows lack a {training.needs} or their game's result, and were left out"
+            )
+    if training:
+        print(f"The unit of the scores is {score_unit or training.read_as.units[0]}")
 
 
 def _split_of(source: Path | None, split: str) -> "Manifest":
@@ -222,6 +259,28 @@ def onnx(
     else:
         print(f"Wrote {out} ({size:,} bytes), from tokens to {' and '.join(export.outputs)}")
         print(f"On {export.checked_positions} positions it is within {export.largest_difference:.1g} of the model")
+
+
+@app.command()
+def nnue(
+    model_dir: Annotated[str, typer.Argument(metavar="MODEL", help="A model's folder, exp:NAME or hf:OWNER/NAME.")],
+    out: Annotated[Path, typer.Option(metavar="FILE", help="The file to write, such as network.bin.")],
+    force: Force = False,
+    as_json: Annotated[bool, typer.Option("--json", help="Print the result as JSON.")] = False,
+) -> None:
+    """Write an NNUE's 16-bit weights in the plain layout that engines trained with bullet load."""
+    require_free([out], force)
+
+    from chessmill.models.model import Model
+    from chessmill.models.nnue.export import export_nnue
+    from chessmill.tracking.saved_model import resolve_model
+
+    export = export_nnue(Model.from_pretrained(resolve_model(model_dir)), out)
+    if as_json:
+        print(json.dumps({"file": str(out), **dataclasses.asdict(export)}))
+    else:
+        print(f"Wrote {out} ({export.bytes:,} bytes). The file has no header, so give your engine these settings:")
+        print(export.describe())
 
 
 @app.command()

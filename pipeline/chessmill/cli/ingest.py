@@ -15,7 +15,7 @@ from chessmill.games.ingest_config import IngestConfig
 
 MaxGames = Annotated[int | None, typer.Option(min=1, help="Stop after this many good games.")]
 AllowTruncated = Annotated[
-    bool, typer.Option("--allow-truncated", help="Read a truncated archive up to where it ends.")
+    bool, typer.Option("--allow-truncated", help="Read a truncated archive or binary file up to where it ends.")
 ]
 DateOrder = Annotated[str | None, typer.Option(help="dmy or mdy, for dates such as 01/02/2024.")]
 Columns = Annotated[
@@ -108,7 +108,10 @@ def _naming_flags() -> Iterator[None]:
 
 
 def ingest(
-    paths: Annotated[list[str], typer.Argument(help="Files, folders or globs: PGN, SCID, CSV, JSON, Parquet or EPD.")],
+    paths: Annotated[
+        list[str],
+        typer.Argument(help="Files, folders or globs: PGN, SCID, CSV, JSON, Parquet, EPD, or NNUE training data."),
+    ],
     out: Annotated[Path, typer.Option(help="The folder for games/, rejected.jsonl and report.json.")],
     max_games: MaxGames = None,
     allow_truncated: AllowTruncated = False,

@@ -1,6 +1,7 @@
 """The `chessmill` command. Each command imports what it needs only when it runs, so `--help` is quick."""
 
 import errno
+import inspect
 import os
 import sys
 from pathlib import Path
@@ -19,6 +20,8 @@ from chessmill.cli import (
     openings,
     play,
     project,
+    rounds,
+    runs,
     serve,
     strength,
     sweep,
@@ -38,9 +41,9 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 for command in (
-    *(project.init, project.run, project.compose, project.report, ingest.ingest, openings.openings),
+    *(project.init, project.run, rounds.rounds, project.compose, project.report, ingest.ingest, openings.openings),
     *(strength.puzzles, strength.match, tournament.tournament, strength.ladder, evaluate.evaluate),
-    *(compare.compare, verify.verify, model.model),
+    *(runs.show, compare.compare, verify.verify, model.model, runs.track, runs.push),
     *(play.uci, play.play, serve.serve),
     *(disk.scratch, disk.clean, disk.repair, doctor.doctor),
 ):
@@ -49,6 +52,13 @@ app.command(hidden=True)(project.stage)
 export.app.command()(play.launcher)
 app.add_typer(export.app, name="export")
 app.add_typer(sweep.app, name="sweep")
+
+# Without a short help of its own, a list of commands cuts each summary off at the width of the terminal.
+for group in app.registered_groups:
+    group.short_help = group.typer_instance.info.help if group.typer_instance else None
+for commands in (app, *(group.typer_instance for group in app.registered_groups if group.typer_instance)):
+    for entry in commands.registered_commands:
+        entry.short_help = " ".join((inspect.getdoc(entry.callback) or "").partition("\n\n")[0].split())
 
 
 def _print_version(wanted: bool) -> None:

@@ -18,12 +18,23 @@ _USUAL = OpeningsConfig()
 _SHOWN = 5
 
 
+def _ranked(row: dict[str, Any], place: str = "") -> str:
+    return "  {shrunk_score:6.1%} ({low:.1%} to {high:.1%})  {name}{place}, {games:,} games".format(**row, place=place)
+
+
 def _summary(report: dict[str, Any]) -> Iterator[str]:
     dropped = ", ".join(f"{reason} {count:,}" for reason, count in report["dropped"].items())
     yield f"{report['games']:,} games" + (f" (dropped: {dropped})" if dropped else "")
     if commonest := list(report["first_moves"].items())[:_SHOWN]:
         yield "First moves: " + ", ".join(f"{move} {count:,}" for move, count in commonest)
     yield from (f"Note: {note}" for note in report["notes"])
+    for colour in ("white", "black"):
+        if choices := [choice for choice in report["choices"] if choice["colour"] == colour]:
+            yield ""
+            yield f"What to play as {colour.title()}: the move whose 95% interval has the highest lower bound."
+        for choice in choices[:_SHOWN]:
+            place = f"after {choice['line']}" if choice["line"] else "as the first move"
+            yield _ranked(choice["ranking"][0], f" {place}")
     if not report["ranking"]:
         return
     arms = "{count:,} {kind}".format(**report["arms"]) + (f" after {report['line']}" if report["line"] else "")
@@ -33,7 +44,7 @@ def _summary(report: dict[str, Any]) -> Iterator[str]:
     yield ""
     yield f"The best by shrunk score, with 95% intervals; all their games score {report['overall']['score']:.1%}:"
     for row in report["ranking"][:_SHOWN]:
-        yield "  {shrunk_score:6.1%} ({low:.1%} to {high:.1%})  {name}, {games:,} games".format(**row)
+        yield _ranked(row)
     for method, found in report["held_out"].items():
         scores = "{in_sample_score:.1%} there, and {held_out_score:.1%} in the other half".format(**found)
         yield f"The best by {method} score in half of the games score {scores}."

@@ -22,8 +22,8 @@ ModelDir = Annotated[
 Search = Annotated[
     str,
     typer.Option(
-        help="none, policy, value, depth, tree, or the dotted path of a Search class."
-        " auto is tree, or policy with --rating or for a model that has no value."
+        help="none, policy, value, depth, tree, alphabeta, or the dotted path of a Search class."
+        " auto is alphabeta for an NNUE, and otherwise tree, or policy with --rating or for a model that has no value."
     ),
 ]
 Temperature = Annotated[
@@ -157,7 +157,9 @@ def launcher(
     flags = {"search": search, "temperature": temperature, "rating": rating, "name": name}
     paths = [Path(path).absolute() for path in os.environ.get("PYTHONPATH", "").split(os.pathsep) if path]
     arguments = [f"--{key}={one}" for key, one in flags.items() if one is not None]
-    write_launcher(folder, out, arguments, list(dict.fromkeys([*paths, *_project_code()])))
+    modules = [type(part).__module__ for part in (model.network, model.network.encoding)]
+    modules += [search.rpartition(".")[0]] if "." in search else []
+    write_launcher(folder, out, arguments, list(dict.fromkeys([*paths, *_project_code()])), modules)
     files = {"launcher": str(out.absolute() / LAUNCHER), "lichess_bot_config": str(out.absolute() / BOT_CONFIG)}
     text = "For a chess GUI: {launcher}\nFor lichess-bot: {lichess_bot_config}".format_map(files)
     print(json.dumps(files, indent=2) if as_json else text)

@@ -3,6 +3,8 @@
 import json
 import os
 import shlex
+import tempfile
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -10,16 +12,25 @@ import typer
 
 from chessmill.errors import ConfigError, InputError, require_choice
 from chessmill.runtime.console import say
+from chessmill.runtime.resources import NAME_VARIABLE, STAGES_VARIABLE
 from chessmill.storage.group import share_with_group
 
 if TYPE_CHECKING:
     from chessmill.project.folder import Project
     from chessmill.project.params import Params
+    from chessmill.stages.context import Report
 
 Overrides = Annotated[
     list[str] | None, typer.Argument(metavar="[KEY=VALUE]...", help="Hydra overrides, for this run only.")
 ]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+From = Annotated[
+    str | None, typer.Option("--from", metavar="RUN", help="Start from a recorded run's settings, not the defaults.")
+]
+Track = Annotated[
+    list[str] | None,
+    typer.Option(metavar="TRACKER", help="Send the curves to wandb, mlflow or tensorboard. This never trains again."),
+]
 
 _WHAT_NEXT = """
 The model is in data/model, its dataset in data/dataset, and each stage's report in data/reports.
@@ -40,27 +51,34 @@ def require_work(project: "Project") -> None:
     share_with_group(project.work)  # `main` did this only for a work folder in the current folder
 
 
-def _compose(project: "Project", overrides: list[str] | None) -> "Params":
-    from chessmill.project import compose as composing
+def overrides_from(project: "Project", start: str | None, overrides: list[str] | None) -> list[str]:
+    """Return a command's overrides, after those that give the settings of the run that its `--from` names."""
+    if start is None:
+        return overrides or []
+    from chessmill.project.repeat import inherit
+    from chessmill.tracking.runs import find_run
+    from chessmill.tracking.saved_model import EXPERIMENT_PREFIX
+
+    return inherit(project, find_run(project, start.removeprefix(EXPERIMENT_PREFIX)).params, overrides or [])
+
+
+def _write_params(project: "Project", params: "Params") -> None:
+    from chessmill.project.compose import write_params
     from chessmill.stages.resume import describe_released_checkpoints
     from chessmill.stages.validate import validate
 
     require_work(project)
-    params = composing.compose(project, overrides or [])
     validate(params, project.work)
     describe_released_checkpoints(project)
-    for change in composing.write_params(project, params):
+    for change in write_params(project, params):
         say(change)
-    return params
 
 
-def _dry_run(project: "Project", overrides: list[str] | None, stages: list[str], as_json: bool) -> None:
+def _dry_run(project: "Project", params: "Params", stages: list[str], as_json: bool) -> None:
     from chessmill.cli.dry_run import as_record, as_text
-    from chessmill.project.compose import compose as compose_params
     from chessmill.stages.planning.estimate import estimate
     from chessmill.stages.planning.plan import plan
 
-    params = compose_params(project, overrides or [])
     steps = plan(project, params, stages)
     costs = estimate(project, params, steps)
     print(json.dumps(as_record(project, steps, costs), indent=2) if as_json else as_text(project, steps, costs))
@@ -75,7 +93,9 @@ def _discard_damaged(project: "Project") -> bool:
     return bool(damaged)
 
 
-def _reproduce(project: "Project", until: str | None) -> None:
+def _reproduce(project: "Project", until: str | None, variables: dict[str, str]) -> list[str]:
+    """Bring the stages up to date, and return those that ran. If one fails, print the reports so far and exit."""
+    from chessmill.project.summary import summarise
     from chessmill.tracking import members
     from chessmill.tracking.cache import Cache
     from chessmill.tracking.commands import run_dvc
@@ -83,11 +103,64 @@ def _reproduce(project: "Project", until: str | None) -> None:
     members.join(project, Cache.of(project))
     _discard_damaged(project)
     command = ["repro", *([until] if until else [])]
-    status = run_dvc(project, command)
-    if _discard_damaged(project):  # DVC may have restored damaged outputs of an earlier run
-        status = run_dvc(project, command)
+    with tempfile.NamedTemporaryFile("r", prefix="chessmill-stages-") as listing:
+        variables = variables | {STAGES_VARIABLE: listing.name}
+        status = run_dvc(project, command, variables)
+        if _discard_damaged(project):  # DVC may have restored damaged outputs of an earlier run
+            status = run_dvc(project, command, variables)
+        ran = listing.read().split()
     if status:
+        if finished := summarise({stage: found for stage, found in project.reports().items() if stage in ran}):
+            print(finished)
         raise typer.Exit(status)
+    return ran
+
+
+def run_params(
+    project: "Project", params: "Params", name: str | None, until: str | None = None, trackers: Sequence[str] = ()
+) -> "tuple[str | None, dict[str, Report]]":
+    """Check and write composed settings, rebuild what is out of date, and record a whole run.
+
+    Args:
+        project: The project to run in.
+        params: The composed settings.
+        name: The experiment's name, which must have passed `check_name`. DVC picks one if it is None.
+        until: The stage to stop after. A run that stops early is not recorded, because the later stages' reports
+            belong to other settings.
+        trackers: Trackers for the curves, besides those in `CHESSMILL_TRACKERS`.
+
+    Returns:
+        The name that the run was recorded under, if it was, and the report of each of its stages.
+    """
+    from chessmill.project.params import without_tracker
+    from chessmill.project.publish import end_loans
+    from chessmill.stages.guard import require_recordable
+    from chessmill.stages.runner import release_work
+    from chessmill.tracking.exclusive import exclusive
+    from chessmill.tracking.record import record
+    from chessmill.tracking.runs import find_run
+    from chessmill.training.trackers import TRACKERS_VARIABLE, chosen_trackers
+
+    params, from_settings = without_tracker(params)
+    trackers = chosen_trackers([*trackers, *from_settings])
+    variables = {TRACKERS_VARIABLE: ",".join(trackers)} | ({NAME_VARIABLE: name} if name else {})
+    stages = project.stages(until)
+    whole = stages == project.stages()
+    with exclusive(project):
+        _write_params(project, params)
+        ran = _reproduce(project, None if whole else until, variables)
+        release_work(project, stages)
+        end_loans(project)
+        reports = {stage: found for stage, found in project.reports().items() if stage in stages}
+        if not whole:
+            return None, reports
+        require_recordable(project, params)
+        recorded = record(project, name)
+    if trackers and "train" not in ran:  # the model was reused, so no training has sent its curves
+        from chessmill.experiments.send_curves import send_curves
+
+        send_curves(project, find_run(project, recorded), trackers)
+    return recorded, reports
 
 
 def init(
@@ -109,14 +182,16 @@ def init(
     print(f"Made a project. Next: cd {shlex.quote(str(folder))} && chessmill run")
 
 
-def compose(overrides: Overrides = None) -> None:
+def compose(overrides: Overrides = None, start: From = None) -> None:
     """Compose params.yaml from conf/, and run nothing."""
+    from chessmill.project import compose as composing
     from chessmill.project.folder import Project
     from chessmill.tracking.exclusive import exclusive
 
     project = Project.find()
-    with exclusive(project):
-        _compose(project, overrides)
+    overrides = overrides_from(project, start, overrides)
+    with exclusive(project), composing.blaming_experiment(project, overrides):
+        _write_params(project, composing.compose(project, overrides))
 
 
 def run(
@@ -130,45 +205,36 @@ def run(
     resume: Annotated[
         bool, typer.Option("--resume", help="Resume training from a checkpoint that other code or versions wrote.")
     ] = False,
+    start: From = None,
+    track: Track = None,
 ) -> None:
     """Compose params.yaml, rebuild what is out of date, and record the experiment."""
+    from chessmill.project import compose as composing
     from chessmill.project.folder import Project
-    from chessmill.project.publish import end_loans
+    from chessmill.project.overrides import STUDY_OPENINGS
     from chessmill.project.summary import summarise
-    from chessmill.stages.guard import require_recordable
     from chessmill.stages.resume import RESUME_VARIABLE
-    from chessmill.stages.runner import release_work
-    from chessmill.tracking.exclusive import exclusive
-    from chessmill.tracking.record import check_name, record
+    from chessmill.tracking.record import check_name
 
     project = Project.find()
     if until is not None:
         require_choice("--until", until, ("prepare", *project.stages()))
-    stages = project.stages(until)
-    whole = stages == project.stages()
     check_name(project, name)
-    if dry_run:
-        _dry_run(project, overrides, stages, as_json)
-        return
+    overrides = overrides_from(project, start, overrides)
+    params = composing.compose(project, [*overrides, f"{STUDY_OPENINGS}=true"] if until == "openings" else overrides)
     if resume:
         os.environ[RESUME_VARIABLE] = "1"
-    recorded = None
-    with exclusive(project):
-        params = _compose(project, overrides)
-        _reproduce(project, None if whole else until)
-        release_work(project, stages)
-        end_loans(project)
-        reports = {stage: found for stage, found in project.reports().items() if stage in stages}
-        if whole:  # a run that stops early is not recorded, because the later stages' reports belong to other settings
-            require_recordable(project, params)
-            recorded = record(project, name)
+    with composing.blaming_experiment(project, overrides):
+        if dry_run:
+            _dry_run(project, params, project.stages(until), as_json)
+            return
+        recorded, reports = run_params(project, params, name, until, track or [])
     if as_json:
         print(json.dumps({"experiment": recorded, **reports}, indent=2))
     else:
-        print(
-            summarise(reports)
-            + (f"\nRecorded as the experiment {recorded}; see `chessmill compare`." if recorded else "")
-        )
+        print(summarise(reports))
+        if recorded:
+            print(f"Recorded as the experiment {recorded}; see `chessmill show {recorded}` or `chessmill compare`.")
 
 
 def report(as_json: AsJson = False) -> None:

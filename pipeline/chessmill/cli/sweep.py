@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 from typer.core import TyperGroup
 
-from chessmill.cli.project import AsJson, require_work
+from chessmill.cli.project import AsJson, From, Track, overrides_from, require_work
 from chessmill.errors import require
 from chessmill.runtime.console import say
 
@@ -28,7 +28,7 @@ _Names = Annotated[
 ]
 _Detach = Annotated[bool, typer.Option("--detach", help="Start the jobs, and do not wait for them.")]
 _Parallel = Annotated[
-    int | None, typer.Option(min=1, help="Points to run at once on this machine; by default one per GPU, or one.")
+    int | None, typer.Option(min=1, help="Points to run at once, here or on Ray; by default one per GPU, or one.")
 ]
 
 
@@ -42,7 +42,7 @@ class _StartByDefault(TyperGroup):
 
 app = typer.Typer(
     cls=_StartByDefault,
-    help="Run a grid of settings, here or on a cluster: `chessmill sweep KEY=A,B ...`, short for `sweep start`.",
+    help="Run a grid or a search, here or on a cluster: `chessmill sweep KEY=A,B ...`, short for `sweep start`.",
     no_args_is_help=True,
     rich_markup_mode=None,
 )
@@ -67,13 +67,31 @@ def _checks(project: "Project", download: bool) -> "list[Callable[[Params], obje
     ]
 
 
-def _check_place(cluster: str | None, parallel: int | None) -> None:
+def _check_place(project: "Project", cluster: str | None, parallel: int | None) -> bool:
+    """Check `--parallel`, and return whether the jobs go into a cluster's queue."""
+    from chessmill.experiments.clusters import load_cluster
+    from chessmill.experiments.sweep.cluster import queues_jobs
     from chessmill.experiments.sweep.local import slots
 
-    if cluster is None:
+    if cluster is None or not queues_jobs(load_cluster(project, cluster)):
         slots(parallel)
-    else:
-        require(parallel is None, f"--parallel is for this machine; set array_parallel in conf/cluster/{cluster}.yaml")
+        return False
+    require(parallel is None, f"--parallel is for this machine; set array_parallel in conf/cluster/{cluster}.yaml")
+    return True
+
+
+def _advice(sweep: "Sweep") -> str:
+    """Say where a finished sweep's results are."""
+    from chessmill.experiments.sweep.status import best_trial
+
+    if not (sweep.search and (best := best_trial(sweep))):
+        return "Each point is an experiment of that name; see `chessmill compare` or `dvc exp show`."
+    job, score = best
+    metric = sweep.search.metric
+    return (
+        f"The best trial is {job.name}, with {metric} {score:.4f}: {shlex.join(job.swept)}\n"
+        f"See them all with `chessmill compare '{sweep.name}-*' --metric {metric} --html {sweep.name}.html`."
+    )
 
 
 def _show(sweep: "Sweep", jobs: "Sequence[Job]", as_json: bool) -> None:
@@ -97,7 +115,7 @@ def _show(sweep: "Sweep", jobs: "Sequence[Job]", as_json: bool) -> None:
         elif any(status.active for status in found):
             print(f"Follow it with `chessmill sweep status {sweep.name} --wait`.")
         else:
-            print("Each point is an experiment of that name; see `chessmill compare` or `dvc exp show`.")
+            print(_advice(sweep))
     if unfinished:
         raise typer.Exit(1)
 
@@ -106,6 +124,7 @@ def _run(sweep: "Sweep", jobs: "Sequence[Job]", parallel: int | None, detach: bo
     """Launch jobs, wait for them unless `detach` is set, and print their states."""
     from chessmill.experiments.sweep import control
 
+    queued = _check_place(sweep.project, sweep.cluster, parallel)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     started = control.launch(sweep, jobs, parallel)
     names = {job.name for job in (*started, *jobs)}
@@ -116,7 +135,7 @@ def _run(sweep: "Sweep", jobs: "Sequence[Job]", parallel: int | None, detach: bo
         if not detach:
             control.wait(sweep, jobs)
     except KeyboardInterrupt:
-        if sweep.cluster:
+        if queued:
             say(f"The jobs go on running on the cluster; stop them with `chessmill sweep cancel {sweep.name}`.")
         else:
             control.cancel(sweep, started)
@@ -140,7 +159,8 @@ def _preview(sweep: "Sweep", scripts: list[str], as_json: bool) -> None:
 @app.command()
 def start(
     overrides: Annotated[
-        list[str], typer.Argument(metavar="KEY=A,B...", help="Hydra overrides, with lists, range() or glob().")
+        list[str],
+        typer.Argument(metavar="KEY=A,B...", help="Hydra overrides, which may give several values."),
     ],
     cluster: Annotated[str | None, typer.Option(metavar="NAME", help="Run on the cluster conf/cluster/NAME.")] = None,
     name: Annotated[str | None, typer.Option(help="Name the points NAME-1, NAME-2...; by default sweepN.")] = None,
@@ -148,21 +168,35 @@ def start(
     detach: _Detach = False,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Check the points and show the jobs.")] = False,
     as_json: AsJson = False,
+    start: From = None,
+    track: Track = None,
+    trials: Annotated[
+        int | None, typer.Option(min=1, help="Search the values with Optuna in so many trials, instead of running all.")
+    ] = None,
+    metric: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The validation metric to search by; by default validation_loss.")
+    ] = None,
+    better: Annotated[
+        str | None, typer.Option(metavar="higher|lower", help="Which way --metric is better, if its name does not say.")
+    ] = None,
 ) -> None:
-    """Run every combination of the values, each as a DVC experiment."""
+    """Run every combination of the values, or search among them. Each point is a DVC experiment."""
     from chessmill.executors.backend import backend_for
     from chessmill.experiments.clusters import load_cluster
     from chessmill.experiments.sweep.cluster import scripts
-    from chessmill.experiments.sweep.plan import make_plan
+    from chessmill.experiments.sweep.plan import make_plan, search_for
     from chessmill.project.folder import Project
 
     project = Project.find()
     require_work(project)
-    _check_place(cluster, parallel)
+    _check_place(project, cluster, parallel)
     settings = None if cluster is None else load_cluster(project, cluster)
     if settings and not dry_run:
         backend_for(settings).check_connection()  # before anything is downloaded
-    plan = make_plan(project, overrides, _checks(project, download=not dry_run), name, cluster)
+    overrides = overrides_from(project, start, overrides)
+    require(trials or not (metric or better), "--metric and --better are for a search; add --trials N")
+    search = search_for(trials, metric, better, overrides) if trials else None
+    plan = make_plan(project, overrides, _checks(project, download=not dry_run), name, cluster, track or [], search)
     rendered = scripts(plan.sweep, settings) if settings else []
     if dry_run:
         _preview(plan.sweep, rendered, as_json)
@@ -176,7 +210,7 @@ def status(
     wait: Annotated[bool, typer.Option("--wait", help="First wait for the jobs to end.")] = False,
     as_json: AsJson = False,
 ) -> None:
-    """Show each job's state. Exits with 1 if any failed, was skipped or was cancelled."""
+    """Show each job's state, step and latest loss. Exits with 1 if any failed, was skipped or was cancelled."""
     from chessmill.experiments.sweep import control
 
     sweep, jobs = _find(names)
@@ -215,7 +249,6 @@ def cancel(names: _Names = None) -> None:
 def retry(names: _Names = None, parallel: _Parallel = None, detach: _Detach = False, as_json: AsJson = False) -> None:
     """Run again only the jobs that failed, were skipped or were cancelled."""
     sweep, jobs = _find(names)
-    _check_place(sweep.cluster, parallel)
     _run(sweep, jobs, parallel, detach, as_json)
 
 

@@ -29,13 +29,11 @@ def verify(
     from chessmill.experiments.verification import rebuild as verifying
     from chessmill.project.folder import Project
     from chessmill.runtime.pages import as_text
-    from chessmill.tracking.commands import git
+    from chessmill.tracking.commands import default_git_remote
     from chessmill.tracking.runs import find_run
 
     project = Project.find()
-    if remote is None and "origin" in git(project.root, "remote").stdout.split():
-        remote = "origin"
-    run = find_run(project, name, remote)
+    run = find_run(project, name, remote or default_git_remote(project))
     result = verifying.verify(project, run, inputs=inputs, keep=keep, keep_going=keep_going)
     if as_json:
         first = result.first_difference

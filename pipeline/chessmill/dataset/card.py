@@ -6,7 +6,8 @@ from typing import Any
 import pyarrow.parquet as pq
 import yaml
 
-from chessmill.dataset.config import SPLITS
+from chessmill.dataset.config import CANDIDATES, SPLITS
+from chessmill.games.mix import SOURCE_COLUMN
 from chessmill.games.rows import COLUMNS
 from chessmill.storage.manifest import FORMAT_VERSION, Manifest
 
@@ -21,6 +22,7 @@ _CREDITS = {
 }
 _LICENCES = {"lichess": "cc0-1.0"}  # as the Hub names them
 _SIZES = ("1K", "10K", "100K", "1M", "10M", "100M", "1B", "10B", "100B", "1T")
+_SOURCE_ROW = "| `{}` | {train_rows:,} | {share:.1%} | {wanted_share:.1%} | {validation_rows:,} | {test_rows:,} |"
 
 
 def credit(details: Mapping[str, Any]) -> str:
@@ -53,10 +55,34 @@ def _header(dataset: Manifest, splits: list[str], rows: int) -> dict[str, Any]:
     }
 
 
+def _sources(dataset: Manifest) -> list[str]:
+    """Return the lines of the section on the parts of a mix."""
+    if "sources" not in dataset.details:
+        return []
+    return [
+        "## Sources",
+        "",
+        "| Source | Training rows | Share | Share asked for | Validation rows | Test rows |",
+        "|---|--:|--:|--:|--:|--:|",
+        *(_SOURCE_ROW.format(name, **part) for name, part in dataset.details["sources"].items()),
+        "",
+    ]
+
+
+def _mistakes(dataset: Manifest) -> list[str]:
+    """Return a line for each source whose training rows are not a fair sample, because they favour mistakes."""
+    return [
+        f"The training rows{name and f' of `{name}`'} are the one in {count} whose played move gave most away."
+        for name, count in dataset.details.get(CANDIDATES, {}).items()
+        if count > 1
+    ]
+
+
 def dataset_card(dataset: Manifest) -> str:
     """Return the text of a dataset's README.md."""
     splits = [split for split in SPLITS if dataset.rows(split)]
     meanings = {name: meaning for name, _, meaning in COLUMNS}
+    meanings[SOURCE_COLUMN] = "The part of the mix that the row is from."
     total = sum(part.rows for part in dataset.all_parts)
     columns = [
         f"| `{column.name}` | `{column.type}` | {dataset.details['filled'][column.name] / total:.0%}"
@@ -70,8 +96,10 @@ def dataset_card(dataset: Manifest) -> str:
         "# Chess positions",
         "",
         f"Built by chessmill, format version {FORMAT_VERSION}. A row is one occurrence of a position in a game.",
-        "A game lies in one split. Unless `sample.drop_seen` was off, no held-out position occurs in a training game.",
+        "A game lies in one split. Unless `sample.drop_seen` was off, no held-out position occurs in a training"
+        + (" row." if "sources" in dataset.details else " game."),
         "Each split is shuffled as a whole.",
+        *_mistakes(dataset),
         "",
         credit(dataset.details),
         "",
@@ -83,6 +111,7 @@ def dataset_card(dataset: Manifest) -> str:
         "|---|--:|--:|---|",
         *(f"| {s} | {dataset.rows(s):,} | {len(dataset.parts(s))} | `{dataset.digest(s)}` |" for s in splits),
         "",
+        *_sources(dataset),
         "## Columns",
         "",
         "| Column | Type | Filled | Meaning |",

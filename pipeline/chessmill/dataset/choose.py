@@ -46,6 +46,30 @@ def _lowest(candidates: Array, count: int) -> Array:
 
 
 @dataclass(frozen=True)
+class Footprint:
+    """The positions and the games of some rows, as sorted hashes. Rows that share either would be a leak."""
+
+    positions: Array
+    games: Array
+
+    @classmethod
+    def of(cls, pool: Pool, rows: Array) -> "Footprint":
+        return cls(np.unique(pool.position[rows]), np.unique([ids[rows] for ids in pool.game_ids()]))
+
+    @classmethod
+    def union(cls, footprints: Sequence["Footprint"]) -> "Footprint":
+        nothing = np.empty(0, np.uint64)
+        positions = np.concatenate([nothing, *(footprint.positions for footprint in footprints)])
+        games = np.concatenate([nothing, *(footprint.games for footprint in footprints)])
+        return cls(np.unique(positions), np.unique(games))
+
+    def touches(self, pool: Pool, by_position: bool) -> Array:
+        """Return which occurrences are from one of the games, or with `by_position` also have one of the positions."""
+        same_game = np.logical_or.reduce([_among(ids, self.games) for ids in pool.game_ids()])
+        return np.asarray(same_game | _among(pool.position, self.positions) if by_position else same_game)
+
+
+@dataclass(frozen=True)
 class PartChoice:
     """Everything that a worker needs to pick the rows of one shard."""
 
@@ -56,6 +80,7 @@ class PartChoice:
     held_out: dict[int, Array]  # for VALIDATION and TEST, the indices of the chosen occurrences
     chosen: Path | None = None  # the file that lists the chosen training rows; None keeps all
     latest: Path | None = None  # the file that lists the held-out games, when the split is by date
+    barred: Footprint | None = None  # in a mix, the held-out rows of all its sources, which training must not touch
 
     def eligible(self, pool: Pool) -> tuple[Array, Array, Counter[str]]:
         """Return each occurrence's split, whether it may be sampled, and how many each setting ruled out."""
@@ -63,7 +88,10 @@ class PartChoice:
         kept = np.ones(len(splits), bool)
         dropped = Counter[str]()
         free = (splits == TEST) | ~_among(pool.position, self.reserved)
-        for setting, passes in [*pool.tests(self.config), ("in_evaluation_dataset", free)]:
+        tests = [*pool.tests(self.config), ("in_evaluation_dataset", free)]
+        if self.barred:
+            tests.append(("held_out_elsewhere", (splits != TRAIN) | ~self.barred.touches(pool, self.config.drop_seen)))
+        for setting, passes in tests:
             dropped[setting] = int((kept & ~passes).sum())
             kept &= passes
         return splits, kept, dropped
@@ -141,13 +169,13 @@ def _select(files: list[Path], config: SampleConfig, out: Path) -> tuple[int, in
         ranked += (
             f" QUALIFY row_number() OVER (PARTITION BY {', '.join(_DEDUPE_KEYS[config.dedupe])} ORDER BY {order}) = 1"
         )
-    if config.max_rows is not None:  # not LIMIT, whose heap would have to fit in memory
-        ranked = f"SELECT * FROM ({ranked}) QUALIFY row_number() OVER (ORDER BY {order}) <= {config.max_rows}"
+    if config.max_drawn is not None:  # not LIMIT, whose heap would have to fit in memory
+        ranked = f"SELECT * FROM ({ranked}) QUALIFY row_number() OVER (ORDER BY {order}) <= {config.max_drawn}"
     with database(out.parent) as connection:
         count = save_by_part(connection, ranked, out)
         if config.dedupe == "none":
             return count, 0
-        cut = f"priority <= (SELECT max(priority) FROM {scan([out])})" if count == config.max_rows else "true"
+        cut = f"priority <= (SELECT max(priority) FROM {scan([out])})" if count == config.max_drawn else "true"
         return count, connection.execute(f"SELECT count(*) FROM {rows} WHERE {cut}").fetchall()[0][0] - count
 
 
@@ -162,7 +190,7 @@ def _choose_train(
     """
     config = tasks[0].config
     out = spill / "chosen.parquet"
-    cap = available if config.max_rows is None else config.max_rows
+    cap = available if config.max_drawn is None else config.max_drawn
     keeps_all = cap >= available and config.dedupe == "none"
     files = [spill / f"candidates-{task.index}.parquet" for task in tasks]
     # Hashes are uniform and weights only lower them, so it is enough to list the lowest `cap / available` of their
@@ -185,7 +213,12 @@ def _choose_train(
 
 
 def choose(
-    parts: Sequence[Part], config: SampleConfig, reserved: Array, executor: Executor, spill: Path
+    parts: Sequence[Part],
+    config: SampleConfig,
+    reserved: Array,
+    executor: Executor,
+    spill: Path,
+    barred: Footprint | None = None,
 ) -> tuple[list[PartChoice], Counter[str]]:
     """Choose the rows of all three splits.
 
@@ -195,12 +228,15 @@ def choose(
         reserved: The sorted hashes of positions that must stay out of the training and validation sets.
         executor: Runs one task per shard.
         spill: A folder for temporary files, which the returned choices still need.
+        barred: What must stay out of the training set. It does not change the held-out sets.
 
     Returns:
         The choice for each shard, and how many occurrences were left out for each reason.
     """
     latest = latest_games(parts, config, executor, spill) if config.split == "date" else None
-    tasks = [PartChoice(index, part, config, reserved, {}, latest=latest) for index, part in enumerate(parts)]
+    tasks = [
+        PartChoice(index, part, config, reserved, {}, latest=latest, barred=barred) for index, part in enumerate(parts)
+    ]
     available = np.zeros(len(SPLITS), np.int64)
     dropped = Counter[str]()
     held_out = {split: np.empty(0, _CANDIDATE) for split in (TEST, VALIDATION)}

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from chessmill.errors import require, require_at_least, require_choice
 
 SPLITS = ("train", "validation", "test")
+CANDIDATES = "mistake_candidates"  # the detail of a sample's manifest that has this setting for each source
 MAX_RATING = 4000  # the highest rating at which a model can be asked to play
 
 
@@ -31,9 +32,12 @@ class SampleConfig:
     validation_rows: int = 2000  # how many rows to draw from those games, before drop_seen applies
     test_rows: int = 2000
     held_out_seed: int = 0  # the seed for splitting the games and for choosing the validation and test rows
+    # Label this many positions for each training row, and keep those where the played move gave most away.
+    mistake_candidates: int = 1
 
     def __post_init__(self) -> None:
         require_at_least(1, "sample", max_rows=self.max_rows, sharp_weight=self.sharp_weight)
+        require_at_least(1, "sample", mistake_candidates=self.mistake_candidates)
         for key in ("seed", "min_ply", "validation_rows", "test_rows", "held_out_seed"):
             require_at_least(0, "sample", **{key: getattr(self, key)})
         require_at_least(0, "sample", validation_share=self.validation_share, test_share=self.test_share)
@@ -44,6 +48,11 @@ class SampleConfig:
         require_choice("sample.dedupe", self.dedupe, ("none", "position_move", "position"))
         require_choice("sample.split", self.split, ("hash", "date"))
         require(self.player != "", "sample.side names no player; add sample.side=NAME, as the games spell it")
+
+    @property
+    def max_drawn(self) -> int | None:
+        """The limit on the training rows that `sample` writes, of which `shard` may keep only the mistakes."""
+        return self.max_rows and self.max_rows * self.mistake_candidates
 
     @property
     def player(self) -> str | None:

@@ -9,22 +9,28 @@ from chessmill.board.jit import Array, kernel
 from chessmill.board.position import NO_SQUARE
 from chessmill.board.scores import NO_SCORE
 from chessmill.dataset.encodings import fen_tokens
+from chessmill.dataset.encodings.board import BoardEncoding
 from chessmill.dataset.encodings.positions import positions_of as positions_of
 
 FLIP_FILES = 7  # a square xor this is its mirror image
-MOVE_FIELDS = ("played", "best", "scored_moves")  # the fields of a board record that hold move codes
 
 
-def mirrored(records: Array, wanted: Array) -> Array:
-    """A copy of the records with left and right swapped in the `wanted` rows, except where a side can still castle."""
+def mirrored(records: Array, wanted: Array, encoding: type[BoardEncoding] = BoardEncoding) -> Array:
+    """A copy of the records with left and right swapped in the `wanted` rows, except where a side can still castle.
+
+    The class of their `encoding` says which fields hold moves and squares.
+    """
     records = records.copy()
     tokens = records["tokens"]
     rows = np.flatnonzero(wanted & ~tokens[:, fen_tokens.CASTLING].any(1))
     tokens[rows, :64] = tokens[rows[:, None], np.arange(64) ^ FLIP_FILES]
     tokens[rows[tokens[rows, fen_tokens.EN_PASSANT] != NO_SQUARE], fen_tokens.EN_PASSANT] ^= FLIP_FILES
-    for name in MOVE_FIELDS:
+    for name in set(encoding.move_fields) & set(records.dtype.names or ()):
         moves = records[name][rows]
         records[name][rows] = np.where(moves, moves ^ (FLIP_FILES | FLIP_FILES << 6), 0)
+    for name in encoding.square_fields:
+        squares = records[name][rows]
+        records[name][rows] = np.where((squares >= 0) & (squares < NO_SQUARE), squares ^ FLIP_FILES, squares)
     return records
 
 

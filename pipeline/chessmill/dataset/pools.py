@@ -81,6 +81,10 @@ class Pool(ABC):
     def rows(self, chosen: Array, extra_columns: Sequence[str]) -> pa.Table:
         """Build the rows of the occurrences with the ascending indices `chosen`: `ROWS` plus the extra columns."""
 
+    def game_ids(self) -> list[Array]:
+        """Return the hashes by which another source may know each occurrence's game, with one array for each kind."""
+        return [self._spread(self._split_hashes())]
+
     def splits(self, config: SampleConfig) -> Array:
         """Return each occurrence's split: TRAIN, VALIDATION or TEST.
 
@@ -132,6 +136,9 @@ class GamePool(Pool):
 
     def _split_hashes(self) -> Array:
         return np.array(self.table["line_id"].to_numpy())
+
+    def game_ids(self) -> list[Array]:
+        return [*super().game_ids(), self._spread(self.table["game_id"].to_numpy())]
 
     def _has_eval(self) -> Array:
         evals = _items(self.table["evals"], self._game, self.ply - 1)

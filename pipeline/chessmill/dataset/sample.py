@@ -4,7 +4,7 @@
 """
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -16,10 +16,12 @@ from chessmill.board.fen import read_positions
 from chessmill.board.hashing import position_hashes
 from chessmill.board.jit import Array
 from chessmill.dataset.choose import PartChoice, choose
-from chessmill.dataset.config import SPLITS, SampleConfig
+from chessmill.dataset.choose_mix import SourceChoice, choose_mix
+from chessmill.dataset.config import CANDIDATES, SPLITS, SampleConfig
 from chessmill.dataset.pools import open_pool
 from chessmill.errors import InputError
 from chessmill.executors.base import Executor
+from chessmill.games.mix import SOURCE_COLUMN, mix_of, naming_part, part_of
 from chessmill.storage.manifest import Manifest, Part, write_manifest
 from chessmill.storage.parquet import part_name, read_part, write_part
 from chessmill.storage.spill import spill_folder
@@ -31,6 +33,7 @@ _NAMES_SHOWN = 3
 
 @dataclass(frozen=True)
 class _Task:
+    index: int  # among the shards of all sources
     choice: PartChoice
     extra_columns: Sequence[str]
     work: Path
@@ -43,11 +46,14 @@ def _write_rows(task: _Task) -> Piece:
         for split, chosen in task.choice.rows(pool).items():
             for number, some in enumerate(np.array_split(chosen, len(chosen) // _PART_ROWS + 1)):
                 if len(some):
-                    name = part_name(SPLITS[split], task.choice.index, f"-{number}.parquet")
-                    parts.append(write_part(pool.rows(some, task.extra_columns), task.work / "pieces", name))
+                    rows = pool.rows(some, task.extra_columns)
+                    if source := part_of(task.choice.part):
+                        rows = rows.append_column(SOURCE_COLUMN, pa.repeat(source, len(rows)))
+                    name = part_name(SPLITS[split], task.index, f"-{number}.parquet")
+                    parts.append(write_part(rows, task.work / "pieces", name))
         return Piece(parts, {})
 
-    return resume_piece(task.work / "receipts" / f"{task.choice.index}.json", task.work / "pieces", build)
+    return resume_piece(task.work / "receipts" / f"{task.index}.json", task.work / "pieces", build)
 
 
 def _groups(pieces: list[Part]) -> Iterator[list[Part]]:
@@ -93,6 +99,27 @@ def _require_player(games: Sequence[Part], player: str) -> None:
     )
 
 
+def _explain_empty(chosen: SourceChoice) -> InputError:
+    """Return the error for a source that gives no training row."""
+    games = [choice.part for choice in chosen.choices if choice.part.name.startswith("games/")]
+    if chosen.config.player and games:
+        _require_player(games, chosen.config.player)
+    dropped = chosen.dropped
+    causes = [f"sample.{key} ruled out {dropped[key]:,}" for key in ("side", "min_ply", "require_eval") if dropped[key]]
+    cause = ", ".join(causes) or "every game fell in validation or test; use more games, or lower their shares"
+    return InputError(f"no position is left for training: {cause}")
+
+
+def _caps(config: SampleConfig, chosen: Mapping[str, SourceChoice], drawn: Mapping[str, int]) -> Iterator[str]:
+    """Yield a sentence for each limit that cut the training rows. `drawn` has their number for each source."""
+    if left_out := sum(found.dropped["max_rows"] for found in chosen.values()):
+        limit = "sample.max_rows" if config.max_rows else "the weights of source.parts"
+        yield f"{limit} kept {sum(drawn.values()):,} training positions and left out {left_out:,}"
+    for name, found in chosen.items():
+        if name and config.max_rows and drawn[name] < (wanted := found.config.max_drawn or 0):
+            yield f"{name} has only {drawn[name]:,} of the {wanted:,} positions that its weight asks for; add games"
+
+
 def sample(
     source: Manifest,
     out: Path,
@@ -106,7 +133,7 @@ def sample(
     """Write the three splits to `out`.
 
     Args:
-        source: The filtered games or imported positions.
+        source: The filtered games or imported positions. If they are a mix, each row gets the column `source`.
         out: The output folder.
         config: The sampling settings.
         executor: Runs one task per shard.
@@ -118,32 +145,40 @@ def sample(
         The report, with the size of each split and how many positions were left out for each reason.
 
     Raises:
-        InputError: If no position is left for training.
+        InputError: If no position is left for training, or none of one part of a mix.
     """
+    reserved = _test_positions(keep_out)
     with spill_folder(work) as spill:
-        choices, dropped = choose(source.all_parts, config, _test_positions(keep_out), executor, spill)
-        written = executor.map(_write_rows, [_Task(choice, extra_columns, work) for choice in choices], "Sampling")
+        if mix_of(source):
+            chosen = choose_mix(source, config, reserved, executor, spill)
+        else:
+            chosen = {"": SourceChoice(config, *choose(source.all_parts, config, reserved, executor, spill))}
+        choices = [choice for found in chosen.values() for choice in found.choices]
+        tasks = [_Task(index, choice, extra_columns, work) for index, choice in enumerate(choices)]
+        written = executor.map(_write_rows, tasks, "Sampling")
+    drawn = Counter[str]()
+    for choice, piece in zip(choices, written, strict=True):
+        drawn[part_of(choice.part)] += sum(part.rows for part in piece.parts if part.name.startswith("train/"))
+    for name, found in chosen.items():
+        if not drawn[name]:
+            with naming_part(name):
+                raise _explain_empty(found)
     pieces = Manifest(work / "pieces", "positions", [part for piece in written for part in piece.parts])
-    if not pieces.rows("train"):
-        if config.player and source.parts("games"):
-            _require_player(source.parts("games"), config.player)
-        causes = [
-            f"sample.{key} ruled out {dropped[key]:,}" for key in ("side", "min_ply", "require_eval") if dropped[key]
-        ]
-        cause = ", ".join(causes) or "every game fell in validation or test; use more games, or lower their shares"
-        raise InputError(f"no position is left for training: {cause}")
     merges = [
         (group, out, part_name(split, index))
         for split in SPLITS
         for index, group in enumerate(_groups(pieces.parts(split)))
     ]
-    manifest = write_manifest(out, "positions", executor.map(_merge, merges, "Packing"))
+    details = dict(source.details)
+    if any(found.config.mistake_candidates > 1 for found in chosen.values()):
+        details[CANDIDATES] = {name: found.config.mistake_candidates for name, found in chosen.items()}
+    manifest = write_manifest(out, "positions", executor.map(_merge, merges, "Packing"), details)
     rows = {split: manifest.rows(split) for split in SPLITS}
-    cut = f"sample.max_rows kept {rows['train']:,} training positions and left out {dropped['max_rows']:,}"
+    dropped = sum((found.dropped for found in chosen.values()), Counter[str]())
     return {
         "rows_in": sum(rows.values()) + dropped.total(),
         "rows_out": sum(rows.values()),
         **{f"{split}_rows": count for split, count in rows.items()},
         "dropped": dict(sorted(dropped.items())),
-        "caps": [cut] if dropped["max_rows"] else [],
+        "caps": list(_caps(config, chosen, drawn)),
     }

@@ -3,12 +3,14 @@
 There is one small JSON file per test set and player. The files are meant to be committed to Git.
 """
 
-from dataclasses import asdict, dataclass, fields
+import os
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass, field, fields
 from pathlib import Path
 from typing import Any
 
 from chessmill.errors import DamagedError
-from chessmill.storage.files import digest_of, read_json, write_json
+from chessmill.storage.files import checksum, digest_of, read_json, write_json
 
 FOLDER = "evaluations"
 
@@ -26,6 +28,7 @@ class Evaluation:
         date: When it was scored, in ISO 8601.
         warnings: Reasons to doubt the scores, such as test positions that the model was trained on.
         report: The scores, with the keys of the `evaluate` stage's report.
+        files: For an outside player, the checksum of each file that decided its moves, by path.
     """
 
     name: str
@@ -36,6 +39,22 @@ class Evaluation:
     date: str
     warnings: list[str]
     report: dict[str, Any]
+    files: dict[str, str] = field(default_factory=dict)
+
+
+def file_checksums(project_root: Path, paths: Iterable[Path]) -> dict[str, str]:
+    """Return the `files` of an evaluation. A path inside the project is made relative, so that it holds in a clone."""
+    found = {}
+    for path in (Path(os.path.abspath(path)) for path in paths):  # noqa: PTH100 (a link may later point elsewhere)
+        name = path.relative_to(project_root) if path.is_relative_to(project_root) else path
+        found[name.as_posix()] = checksum(path)
+    return found
+
+
+def changed_files(project_root: Path, evaluation: Evaluation) -> list[str]:
+    """Return the player's files that have changed since it was scored. One that is not on this machine has not."""
+    here = [name for name in evaluation.files if (project_root / name).is_file()]
+    return [name for name in here if checksum(project_root / name) != evaluation.files[name]]
 
 
 def write_evaluation(project_root: Path, evaluation: Evaluation) -> Path:
@@ -56,7 +75,7 @@ def read_evaluations(project_root: Path) -> list[Evaluation]:
     for path in sorted((project_root / FOLDER).glob("*/*.json")):
         try:
             stored = read_json(path)
-            found.append(Evaluation(**{field.name: stored[field.name] for field in fields(Evaluation)}))
+            found.append(Evaluation(**{one.name: stored[one.name] for one in fields(Evaluation) if one.name in stored}))
         except (ValueError, KeyError, TypeError) as error:
             raise DamagedError(f"{path} is damaged; delete it, and run `chessmill evaluate` again") from error
     return sorted(found, key=lambda evaluation: evaluation.date)

@@ -1,15 +1,16 @@
 """The interface to a cluster's scheduler, and the registry of the schedulers that chessmill supports.
 
 A file in `conf/cluster/` chooses a back end with its `backend` key: a name from `BACKENDS`, or the dotted path of
-your own subclass of `Backend`. Stages, sweeps and `chessmill doctor` reach a cluster only through this interface.
-To add a scheduler, write one subclass and give it a line in `BACKENDS`.
+your own class. Stages, sweeps and `chessmill doctor` reach a cluster only through this interface. To add a
+scheduler, write one class and give it a line in `BACKENDS`: a `Backend` if its nodes see the project's folders, and
+a `StageBackend` if they do not.
 """
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, ClassVar, Generic, Literal, TypeVar
+from typing import Any, ClassVar, Generic, Literal, TypeVar, cast
 
 from chessmill.errors import ChessmillError
 from chessmill.executors.base import Executor, Result
@@ -75,8 +76,10 @@ class JobState:
     detail: str = ""  # why the job is waiting, or why the scheduler ended it; in words for the user
 
 
-class Backend(ABC, Generic[Config]):
-    """One kind of cluster. It runs a stage's tasks, a training stage, and the jobs of a sweep.
+class StageBackend(ABC, Generic[Config]):
+    """One kind of cluster. It runs a stage's tasks and a training stage.
+
+    The jobs of a sweep run on the project's machine, and their stages use the cluster.
 
     The class methods get no settings. They must still work after the `conf/cluster/` file has been edited or deleted,
     so that jobs can always be watched and cancelled.
@@ -91,6 +94,11 @@ class Backend(ABC, Generic[Config]):
 
     def __init__(self, config: Config) -> None:
         self.config = config
+
+    @property
+    def parallel_points(self) -> int | None:
+        """How many of a sweep's points the project's machine should run at once. None leaves it to that machine."""
+        return None
 
     @classmethod
     @abstractmethod
@@ -121,8 +129,9 @@ class Backend(ABC, Generic[Config]):
 
     @abstractmethod
     def train(self, folder: Path, check: NodeCheck, function: Callable[[], Result]) -> Result:
-        """Call a picklable function on the nodes and GPUs of a training job, and return its result.
+        """Call a picklable function that trains, and return its result.
 
+        Either call it on the nodes and GPUs of a training job, or call it here while offering it a `WorkerGroup`.
         The function resumes from its checkpoint if it is called again. `folder` and `check` are as for `executor`.
         """
 
@@ -130,6 +139,10 @@ class Backend(ABC, Generic[Config]):
     @abstractmethod
     def end_leftovers(cls, folder: Path) -> None:
         """End the jobs that a killed run left behind, and delete the `folder` that it gave to `executor` or `train`."""
+
+
+class Backend(StageBackend[Config]):
+    """A cluster whose nodes see the project's folders, so that it can also queue whole jobs of a sweep."""
 
     @abstractmethod
     def preview(self, groups: Sequence[JobGroup]) -> list[str]:
@@ -163,9 +176,17 @@ class Backend(ABC, Generic[Config]):
         """Cancel jobs, in the given order. Those that have already ended are left alone."""
 
 
-BACKENDS: Registry[Backend[Any]] = Registry(Backend, {"slurm": "chessmill.executors.slurm.backend.SlurmBackend"})
+BACKENDS: Registry[StageBackend[Any]] = Registry(
+    StageBackend,
+    {"slurm": "chessmill.executors.slurm.backend.SlurmBackend", "ray": "chessmill.executors.ray.backend.RayBackend"},
+)
 
 
-def backend_for(config: BackendConfig) -> Backend[Any]:
+def backend_for(config: BackendConfig) -> StageBackend[Any]:
     """Return the back end that the settings of a cluster choose."""
     return BACKENDS.load(config.backend)(config)
+
+
+def queueing_backend(name: str) -> type[Backend[Any]]:
+    """Return the back end that has queued a sweep's job, by the name in the job's ticket."""
+    return cast(type[Backend[Any]], BACKENDS.load(name))

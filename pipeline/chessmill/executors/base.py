@@ -5,8 +5,10 @@ Results always come back in the order of the tasks, so no output depends on how 
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import Self, TypeVar
+from operator import methodcaller
+from typing import Any, Self, TypeVar
 
+from chessmill.executors.portable import PortableTask
 from chessmill.runtime.console import progress
 
 Task = TypeVar("Task")
@@ -34,6 +36,15 @@ class Executor(ABC):
                 results.append(result)
                 advance(1)
         return results
+
+    @property
+    def portable_workers(self) -> int:
+        """How many portable tasks may run at once."""
+        return self.workers
+
+    def map_portable(self, tasks: Sequence[PortableTask[Any]], label: str) -> None:
+        """Run tasks that store their own results, and whose workers need not see the project's folders."""
+        self.map(methodcaller("run"), tasks, label)
 
     @abstractmethod
     def close(self) -> None:

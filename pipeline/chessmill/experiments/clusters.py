@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from chessmill.errors import ConfigError, require
-from chessmill.executors.backend import BACKENDS, DEFAULT_BACKEND, Backend, BackendConfig
+from chessmill.executors.backend import BACKENDS, DEFAULT_BACKEND, BackendConfig, StageBackend
 from chessmill.project.folder import Project
 from chessmill.project.params import build, read_params
 from chessmill.project.yaml_files import read_yaml_as_text
@@ -31,7 +31,7 @@ def _cluster_file(project: Project, name: str) -> Iterator[dict[str, Any]]:
         raise ConfigError(f"conf/cluster/{name}.yaml: {' '.join(str(error).split())}") from error
 
 
-def _chosen_backend(values: dict[str, Any]) -> type[Backend[Any]]:
+def _chosen_backend(values: dict[str, Any]) -> type[StageBackend[Any]]:
     name = values.get("backend", DEFAULT_BACKEND)
     require(
         isinstance(name, str) and (name in BACKENDS or "." in name),
@@ -60,7 +60,7 @@ def _project_folders(project: Project) -> list[Path]:
     return list(dict.fromkeys(folders))
 
 
-def backend_class(project: Project, name: str) -> type[Backend[Any]]:
+def backend_class(project: Project, name: str) -> type[StageBackend[Any]]:
     """Return the back end that `conf/cluster/NAME.yaml` chooses, without checking the file's other settings."""
     with _cluster_file(project, name) as values:
         return _chosen_backend(values)

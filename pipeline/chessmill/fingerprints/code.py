@@ -92,7 +92,7 @@ def _read(module: str, path: Path) -> tuple[str, frozenset[str]]:
         _PARSED[key] = _parse(source, path, package)
     code, imported = _PARSED[key]
     if _PAGE_TEMPLATES in imported:
-        code = digest_of([code, *map(checksum, sorted(path.parent.glob("templates/*.jinja")))])[:16]
+        code = digest_of([code, *map(checksum, sorted(path.parent.glob("templates/*.*")))])[:16]
     if path.name == "__init__.py" and (
         native := sorted(one for kind in _NATIVE_SOURCES for one in path.parent.glob(kind))
     ):
@@ -162,6 +162,13 @@ def code_fingerprint(modules: Iterable[str]) -> dict[str, dict[str, str]]:
             if "." in module:
                 waiting.append(module.rpartition(".")[0])
     return {"code": dict(sorted(code.items())), "libraries": dict(sorted(libraries.items()))}
+
+
+def users_packages(modules: Iterable[str]) -> list[Path]:
+    """Return the folder or file of each top-level package of the user's own that some modules are in or import."""
+    packages = {module.partition(".")[0] for module in code_fingerprint(modules)["code"]} - {_OWN_PACKAGE}
+    sources = filter(None, map(_source_of, sorted(filter(_is_users_own, packages))))
+    return [source.parent if source.name == "__init__.py" else source for source in sources]
 
 
 def differing_keys(before: Mapping[str, Any], after: Mapping[str, Any]) -> list[str]:

@@ -1,10 +1,12 @@
 """What a stage's output depends on besides its settings and the outputs of earlier stages."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
+from chessmill.errors import require
 from chessmill.storage.inputs import InputFile
 
 
@@ -19,6 +21,22 @@ class Locations:
     def path(self, setting: str | Path) -> Path:
         """Return the file or folder that a setting names."""
         return self.base / Path(setting).expanduser()
+
+    def model(self, setting: str, name: str) -> Path:
+        """Return the path of the model that a setting names. Raises `ConfigError` for the one that a run replaces."""
+        replaced = f"{setting} is {name}, which this run replaces; name its run as exp:NAME, or a copy of it"
+        require(name != "exp:workspace", replaced)
+        path = self.path(self.find_model(name))
+        require(path.resolve() != self.path("data/model").resolve(), replaced)
+        return path
+
+    def knowing(self, *names: str) -> "Locations":
+        """Return locations that find these models without the project's Git history, as another machine must."""
+        return replace(self, find_model=partial(_known_model, {name: self.find_model(name) for name in names}))
+
+
+def _known_model(known: Mapping[str, Path], name: str) -> Path:
+    return known.get(name, Path(name))
 
 
 @dataclass(frozen=True)

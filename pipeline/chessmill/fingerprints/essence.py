@@ -10,7 +10,7 @@ from chessmill.fingerprints.infrastructure import is_infrastructure
 
 # The position of the message among the arguments of each of chessmill's functions that takes one.
 _MESSAGE_ARGUMENT = {"progress": 0, "require": 1}
-_EXECUTOR_LABEL_ARGUMENT = 2  # of `executor.map(function, tasks, label)`
+_LABEL_ARGUMENT = {"map": 2, "map_portable": 1}  # the same for an executor's methods
 
 
 def _is_text(node: ast.expr) -> bool:
@@ -81,8 +81,8 @@ class _WithoutMessages(ast.NodeTransformer):
         match node.func:
             case ast.Name(id=name) if name.endswith("Error") and node.args and _is_text(node.args[0]):
                 return 0
-            case ast.Attribute(attr="map", value=receiver) if ast.unparse(receiver).endswith("executor"):
-                return _EXECUTOR_LABEL_ARGUMENT
+            case ast.Attribute(attr=method, value=receiver) if ast.unparse(receiver).endswith("executor"):
+                return _LABEL_ARGUMENT.get(method)
         return _MESSAGE_ARGUMENT.get(self._own_name(node.func) or "")
 
     def visit_Call(self, node: ast.Call) -> ast.AST:

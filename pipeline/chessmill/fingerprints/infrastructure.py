@@ -34,8 +34,11 @@ INFRASTRUCTURE = (
     "chessmill.storage.inputs",
     "chessmill.storage.work",
     "chessmill.tracking",
+    "chessmill.training.display",
     "chessmill.training.memory",
+    "chessmill.training.remote",
     "chessmill.training.time_limit",
+    "chessmill.training.trackers",
 )
 
 # The libraries whose version can change an output, by import name. Each counts only for the stages that import it.

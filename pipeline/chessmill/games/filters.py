@@ -4,8 +4,8 @@ Each dropped game is counted once, under the first setting that drops it.
 """
 
 from collections import Counter
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -18,11 +18,12 @@ from chessmill.board.jit import Array
 from chessmill.errors import InputError
 from chessmill.executors.base import Executor
 from chessmill.games.config import FilterConfig
+from chessmill.games.mix import mix_of, naming_part, part_of
 from chessmill.games.periods import period
 from chessmill.games.repeats import list_repeats
 from chessmill.games.tags import map_distinct
 from chessmill.storage.manifest import Manifest, Part, write_manifest
-from chessmill.storage.parquet import part_name, read_part, write_part
+from chessmill.storage.parquet import read_part, write_part
 from chessmill.storage.spill import rows_of_part, scan, spill_folder
 from chessmill.storage.work import Piece, resume_piece
 
@@ -109,8 +110,7 @@ def _filter_part(task: _Task) -> Piece:
             repeats = rows_of_part(task.spill / "repeats.parquet", task.index)["row"].to_numpy()
             kept[repeats] = False
             dropped["drop_duplicates"] = len(repeats)
-        name = part_name("games", task.index)
-        return Piece([write_part(games.filter(kept), task.out, name)] if kept.any() else [], dict(dropped))
+        return Piece([write_part(games.filter(kept), task.out, task.part.name)] if kept.any() else [], dict(dropped))
 
     return resume_piece(task.spill.parent / "receipts" / f"{task.index}.json", task.out, build)
 
@@ -124,13 +124,27 @@ def _filter_positions(task: _Task) -> Piece:
     return Piece(parts, dict(dropped))
 
 
+def _dropped(pieces: Iterable[Piece]) -> Counter[str]:
+    return sum((Counter(piece.facts) for piece in pieces), Counter[str]())
+
+
+def _require_rows(pieces: Mapping[Part, Piece]) -> None:
+    """Raise `InputError` unless something is left of the shards of one source."""
+    if not any(piece.parts for piece in pieces.values()):
+        table = "positions" if any(shard.name.startswith("positions/") for shard in pieces) else "games"
+        rows = sum(shard.rows for shard in pieces)
+        dropped = _dropped(pieces.values()).most_common()
+        causes = ", ".join(f"filter.{setting} dropped {count:,}" for setting, count in dropped)
+        raise InputError(f"none of the {rows:,} {table} is left: {causes}; loosen that, or use other {table}")
+
+
 def filter_games(source: Manifest, out: Path, config: FilterConfig, executor: Executor, work: Path) -> dict[str, Any]:
     """Write the games or imported positions that pass the filters.
 
     Args:
         source: The output of `ingest`.
         out: The output folder.
-        config: The filters.
+        config: The filters. A part of a mixed source may have its own.
         executor: Runs one task per shard.
         work: The folder for partial results, so that a killed run can resume.
 
@@ -138,23 +152,30 @@ def filter_games(source: Manifest, out: Path, config: FilterConfig, executor: Ex
         The report, with the number of rows that each setting dropped.
 
     Raises:
-        InputError: If no row is left.
+        InputError: If no row is left, or none of one part of a mixed source.
     """
+    configs = {name: replace(config, **part.filter) for name, part in mix_of(source).items()} or {"": config}
     with spill_folder(work) as spill:
-        tasks = [_Task(index, part, config, spill, out) for index, part in enumerate(source.parts("games"))]
-        if config.drop_duplicates and tasks:
-            executor.map(_list_ids, tasks, "Finding duplicates")
-            list_repeats(scan([task.ids for task in tasks]), spill / "repeats.parquet")
-        pieces = executor.map(_filter_part, tasks, "Filtering")
-        if tasks := [_Task(index, part, config, spill, out) for index, part in enumerate(source.parts("positions"))]:
-            pieces += executor.map(_filter_positions, tasks, "Filtering")
-    parts = [part for piece in pieces for part in piece.parts]
-    dropped = sum((Counter(piece.facts) for piece in pieces), Counter[str]())
-    rows_in = sum(part.rows for part in source.all_parts)
-    rows_out = sum(part.rows for part in parts)
-    if not rows_out:
-        table = "positions" if source.parts("positions") else "games"
-        causes = ", ".join(f"filter.{setting} dropped {count:,}" for setting, count in dropped.most_common())
-        raise InputError(f"none of the {rows_in:,} {table} is left: {causes}; loosen that, or use other {table}")
-    write_manifest(out, "games", parts)
-    return {"rows_in": rows_in, "rows_out": rows_out, "dropped": dict(sorted(dropped.items()))}
+        games, positions = (
+            [
+                _Task(index, shard, configs[part_of(shard)], spill, out)
+                for index, shard in enumerate(source.parts(table))
+            ]
+            for table in ("games", "positions")
+        )
+        if compared := [task for task in games if task.config.drop_duplicates]:
+            executor.map(_list_ids, compared, "Finding duplicates")
+            list_repeats(scan([task.ids for task in compared]), spill / "repeats.parquet")
+        pieces: dict[Part, Piece] = {}
+        for function, tasks in ((_filter_part, games), (_filter_positions, positions)):
+            if tasks:
+                pieces |= zip((task.part for task in tasks), executor.map(function, tasks, "Filtering"), strict=True)
+    for name in configs:
+        with naming_part(name):
+            _require_rows({shard: piece for shard, piece in pieces.items() if part_of(shard) == name})
+    kept = write_manifest(out, "games", [part for piece in pieces.values() for part in piece.parts], source.details)
+    return {
+        "rows_in": sum(part.rows for part in source.all_parts),
+        "rows_out": sum(part.rows for part in kept.all_parts),
+        "dropped": dict(sorted(_dropped(pieces.values()).items())),
+    }

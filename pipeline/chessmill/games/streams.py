@@ -21,6 +21,7 @@ from typing import IO, Any
 import zstandard
 
 from chessmill.errors import InputError
+from chessmill.games.binary.bullet_records import is_bullet
 
 HEAD_BYTES = 1 << 16  # how much `Member.stream.peek()` returns at the start, unless the member is shorter
 MAX_LAYERS = 6  # of archives and compression around one file
@@ -60,8 +61,18 @@ class Member:
     name: str  # `games.zip/week1.pgn` inside an archive
     stream: "io.BufferedReader[Any]"
     path: Path | None = None  # set if the stream is this file unchanged, for readers that must seek
-    cuts: list[str] = field(default_factory=list)  # while reading, collects the names of archives that end early
+    cuts: list[str] = field(default_factory=list)  # while reading, collects the names of files that end early
     position: Callable[[], int] = int  # how many bytes of the file on disk have been read
+
+
+def record_cut(name: str, cuts: list[str], allow_truncated: bool) -> None:
+    """Add a file that ends early to a `Member`'s `cuts`, or raise `InputError` if that is not allowed."""
+    if not allow_truncated:
+        raise InputError(
+            f"{name} is truncated; fetch it again, or read up to the cut with --allow-truncated"
+            " (ingest.allow_truncated=true)"
+        )
+    cuts.append(name)
 
 
 class _Joined(io.RawIOBase):
@@ -189,7 +200,9 @@ class _Unpacker:
     def _contents(self, name: str, stream: IO[bytes], head: bytes) -> Iterator[tuple[str, Iterator[bytes] | None]]:
         """Remove the outermost layer, and yield each name and content under it. The content is None for plain data."""
         compression = next((kind for kind, magic in _COMPRESSION_MAGIC.items() if head.startswith(magic)), None)
-        if compression:
+        if is_bullet(head):  # it starts with a bitboard, which can equal a byte order mark or a magic number
+            yield name, None
+        elif compression:
             yield name, _decompressed(stream, _DECOMPRESSORS[compression])
         elif head.startswith(_ZIP_MAGIC):
             yield from self._zip_contents(name, stream)
@@ -203,17 +216,9 @@ class _Unpacker:
         try:
             yield from blocks
         except (EOFError, tarfile.ReadError):
-            self._cut(name)
+            record_cut(name, self.cuts, self.allow_truncated)
         except _DAMAGE as error:
             raise InputError(f"{name} is damaged ({error}); fetch or copy it again") from error
-
-    def _cut(self, name: str) -> None:
-        if not self.allow_truncated:
-            raise InputError(
-                f"{name} is truncated; fetch it again, or read up to the cut with --allow-truncated"
-                " (ingest.allow_truncated=true)"
-            )
-        self.cuts.append(name)
 
     def _zip_contents(self, name: str, stream: IO[bytes]) -> Iterator[tuple[str, Iterator[bytes]]]:
         if not stream.seekable():
@@ -241,7 +246,7 @@ class _Unpacker:
             while stream.read(HEAD_BYTES):  # the compression around it has its checksum at the very end
                 pass
         except tarfile.ReadError:
-            self._cut(name)
+            record_cut(name, self.cuts, self.allow_truncated)
 
 
 def members(path: Path, name: str, allow_truncated: bool = False) -> Iterator[Member]:

@@ -14,11 +14,12 @@ from chessmill.labels.config import ALL_MOVES, SearchSettings
 from chessmill.labels.label import Label
 from chessmill.labels.store import LabelStore
 
-_ATTEMPTS = 3
+ATTEMPTS = 3
 _PARSE_SECONDS = 0.5
 
 
-def _label(position: str, output: str) -> Label:
+def read_label(position: str, output: str) -> Label:
+    """Make a position's label from the engine's output for one search."""
     moves, scores, depths = last_exact_lines(output)
     try:
         return Label(position, int(depths[0]), list(map(CODE_OF_UCI.__getitem__, moves)), scores)
@@ -52,7 +53,7 @@ def _searches(
     engine: Engine | None = None
     try:
         for position in positions:
-            for attempt in range(1, _ATTEMPTS + 1):
+            for attempt in range(1, ATTEMPTS + 1):
                 try:
                     engine = engine or start()
                     output = engine.go(f"fen {position} 0 1", f"{settings.unit} {settings.amount}")
@@ -63,8 +64,8 @@ def _searches(
                     if engine is not None:
                         engine.close()
                     engine = None
-                    if attempt == _ATTEMPTS:
-                        raise EngineError(f"{error}, {_ATTEMPTS} times on the position {position}") from error
+                    if attempt == ATTEMPTS:
+                        raise EngineError(f"{error}, {ATTEMPTS} times on the position {position}") from error
             yield position, output
     finally:
         if engine is not None:
@@ -100,11 +101,11 @@ def analyse(
                 unparsed.append(search)
                 if time.monotonic() > due:
                     ready, unparsed, due = unparsed, [], time.monotonic() + _PARSE_SECONDS
-                    yield from itertools.starmap(_label, ready)
+                    yield from itertools.starmap(read_label, ready)
     except EngineError:
-        yield from itertools.starmap(_label, unparsed)  # keep the searches that did finish
+        yield from itertools.starmap(read_label, unparsed)  # keep the searches that did finish
         raise
-    yield from itertools.starmap(_label, unparsed)
+    yield from itertools.starmap(read_label, unparsed)
 
 
 def analyse_into(store: LabelStore, positions: Sequence[str], command: Sequence[str], settings: SearchSettings) -> None:

@@ -114,6 +114,11 @@ class EngineTeacher(SearchTeacher):
     def identity(self, locations: Locations) -> Dependencies:
         return Dependencies(self._named_files(locations), {"annotate.engine": digest_of(self.describe(locations))})
 
+    def for_other_machines(self, locations: Locations) -> tuple[Locations, list[Path]]:
+        known, files = super().for_other_machines(locations)
+        program = Path(self._command(locations)[0])
+        return known, [*files, program] if program.is_relative_to(locations.base) else files
+
     def analyse(self, positions: Sequence[str], held_out: bool, locations: Locations) -> Iterable[Label]:
         return analyse(
             positions, self._command(locations), self.settings(held_out), self._uci_options(), locations.base

@@ -25,12 +25,21 @@ def with_columns(rows: pa.Table, columns: Mapping[str, pa.Array | pa.ChunkedArra
     return rows
 
 
+def is_unlabelled(rows: pa.Table) -> pa.ChunkedArray:
+    """Which rows have neither a best move nor a score."""
+    return pc.and_(rows["best_move"].is_null(), pc.and_(rows["cp"].is_null(), rows["mate"].is_null()))
+
+
 def with_stored_labels(rows: pa.Table, found: Path, shard: int, relabel: bool) -> pa.Table:
-    """Fill a shard's label columns from the file that `lookup.find_labels` wrote.
+    """Fill a shard's label columns from the file that `lookup.find_labels` wrote."""
+    return with_labels(rows, rows_of_part(found, shard), relabel)
+
+
+def with_labels(rows: pa.Table, labels: pa.Table, relabel: bool) -> pa.Table:
+    """Fill the label columns from a table of stored labels, whose column `row` says where each belongs.
 
     A row that was imported with a label keeps it, unless `relabel` is set.
     """
-    labels = rows_of_part(found, shard)
     best_moves = pc.list_element(labels["scored_moves"], 0).to_numpy()
     values = labels["value"] if "value" in labels.column_names else pc.list_element(labels["scores"], 0)
     cp, mate = cp_and_mate(values.to_numpy())
@@ -43,10 +52,10 @@ def with_stored_labels(rows: pa.Table, found: Path, shard: int, relabel: bool) -
     for name, column in new.items():
         old = pa.nulls(len(rows), rows[name].type) if relabel else rows[name].combine_chunks()
         merged[name] = pa.concat_arrays([old, column.cast(old.type)]).take(index)
-    has_no_score = pc.and_(merged["cp"].is_null(), merged["mate"].is_null())
-    if pc.any(pc.and_(merged["best_move"].is_null(), has_no_score)).as_py():
+    labelled = with_columns(rows, merged)
+    if pc.any(is_unlabelled(labelled)).as_py():
         raise DamagedError("labels vanished from the store while they were being read; run again")
-    return with_columns(rows, merged)
+    return labelled
 
 
 @dataclass(frozen=True)

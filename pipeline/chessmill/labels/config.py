@@ -9,6 +9,7 @@ TYPICAL_LEGAL_MOVES = 30  # for estimates of time and size
 
 # Fitted to the CPU time of Debian's Stockfish 15.1 on positions from Lichess games, at depths 2 to 16.
 SECONDS_PER_SEARCH = 0.001
+_SECONDS_PER_FAST_SEARCH = 0.00005
 _SECONDS_AT_DEPTH_0 = 0.00009
 _GROWTH_PER_PLY = 1.73
 _NODES_PER_SECOND = 460_000
@@ -24,12 +25,13 @@ class SearchSettings:
     hash_mb: int
 
     @not_fingerprinted
-    def rough_seconds(self) -> float:
+    def rough_seconds(self, fast: bool = False) -> float:
         """Estimate one search's CPU time, within a factor of about three. It sizes tasks and dry runs."""
+        overhead = _SECONDS_PER_FAST_SEARCH if fast else SECONDS_PER_SEARCH
         if self.unit == "nodes":
-            return SECONDS_PER_SEARCH + self.amount / _NODES_PER_SECOND
+            return overhead + self.amount / _NODES_PER_SECOND
         lines: float = min(self.multipv, TYPICAL_LEGAL_MOVES) ** min(max(0.11 * self.amount, 0.5), 0.9)
-        return SECONDS_PER_SEARCH + _SECONDS_AT_DEPTH_0 * _GROWTH_PER_PLY ** min(self.amount, 60) * lines
+        return overhead + _SECONDS_AT_DEPTH_0 * _GROWTH_PER_PLY ** min(self.amount, 60) * lines
 
 
 @dataclass

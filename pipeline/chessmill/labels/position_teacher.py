@@ -12,8 +12,11 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import pyarrow as pa
+
 from chessmill.engine.find import stockfish_identity
 from chessmill.executors.base import Executor
+from chessmill.executors.portable import Export, PortableTask
 from chessmill.fingerprints.code import code_fingerprint
 from chessmill.fingerprints.dependencies import Locations
 from chessmill.fingerprints.marks import not_fingerprinted
@@ -21,7 +24,7 @@ from chessmill.games.rows import LABEL_COLUMNS
 from chessmill.labels.attach import Rewrite, with_stored_labels
 from chessmill.labels.label import AnyLabel
 from chessmill.labels.lookup import find_labels, find_missing
-from chessmill.labels.store import LabelStore
+from chessmill.labels.store import LabelStore, require_labelled, segment_of, table_of
 from chessmill.labels.teacher import LabelContext, Labelled, Teacher
 from chessmill.runtime.affinity import on_own_core
 from chessmill.runtime.targets import target_of
@@ -85,10 +88,27 @@ class PositionTeacher(Teacher):
         """Return the executor that runs `analyse`. A teacher on a GPU may want fewer workers than the stage has."""
         return executor
 
+    def for_other_machines(self, locations: Locations) -> tuple[Locations, list[Path]]:
+        """Return the locations for a machine that does not see the project, and the files that it must be sent."""
+        return locations.knowing(), [file.path for file in self.identity(locations).files]
+
+    def require_unchanged(self, description: Mapping[str, str], locations: Locations) -> None:
+        """Raise `InputChangedError` unless `describe` still gives `description`, on the machine that calls this."""
+        if self.describe(locations) != description:
+            raise InputChangedError(
+                f"the teacher {description['name']} is no longer what this run started with, or differs between"
+                " machines; run again, with the same engine and weights everywhere"
+            )
+
+    def _label_shards(
+        self, description: dict[str, str], shards: list[Part], held_out: bool, context: LabelContext
+    ) -> Labelled:
+        return _label_group(self, description, shards, held_out, context)
+
     def label(self, rows: Manifest, context: LabelContext) -> Labelled:
         description = self.describe(context.locations)
         groups = {False: rows.parts("train"), True: rows.parts("validation") + rows.parts("test")}
-        results = [_label_group(self, description, shards, held, context) for held, shards in groups.items() if shards]
+        results = [self._label_shards(description, shards, held, context) for held, shards in groups.items() if shards]
         details: dict[str, Any] = {"engine": description, "settings": asdict(self)}
         return Labelled(
             [shard for result in results for shard in result.shards],
@@ -98,8 +118,18 @@ class PositionTeacher(Teacher):
         )
 
 
+def _labels_of(
+    teacher: PositionTeacher, description: Mapping[str, str], held_out: bool, locations: Locations, batch: pa.Array
+) -> bytes:
+    positions = batch.to_pylist()
+    labels = list(teacher.analyse(positions, held_out, locations))
+    teacher.require_unchanged(description, locations)
+    require_labelled(positions, {label.position for label in labels})
+    return segment_of(table_of(labels))
+
+
 @dataclass(frozen=True)
-class _Analysis:
+class _Analysis(PortableTask[bytes]):
     """A task that labels one batch of the missing positions, and adds the labels to the store."""
 
     teacher: PositionTeacher
@@ -110,21 +140,28 @@ class _Analysis:
     missing: Path
     index: int
     workers: int
+    elsewhere: tuple[Locations, list[Path]]  # from `PositionTeacher.for_other_machines`
 
-    def _require_same_teacher(self) -> None:
-        if self.teacher.describe(self.locations) != self.description:
-            raise InputChangedError(
-                f"the teacher {self.description['name']} is no longer what this run started with, or differs between"
-                " machines; run again, with the same engine and weights everywhere"
-            )
+    def _positions(self) -> pa.Array:
+        return rows_of_part(self.missing, self.index)["position"].combine_chunks()
+
+    def export(self) -> Export[bytes]:
+        locations, files = self.elsewhere
+        call = partial(_labels_of, self.teacher, self.description, self.held_out, locations, self._positions())
+        return Export(call, files)
+
+    def finish(self, result: bytes) -> None:
+        self.store.add_segment(result, f"batch{self.index}")
 
     def _analyse(self, positions: Sequence[str]) -> Iterable[AnyLabel]:
         return self.teacher.analyse(positions, self.held_out, self.locations)
 
     def run(self) -> None:
-        positions = rows_of_part(self.missing, self.index)["position"].to_pylist()
+        """Unlike an exported task, this stores its labels as they come."""
+        positions = self._positions().to_pylist()
+        check = partial(self.teacher.require_unchanged, self.description, self.locations)
         with on_own_core(self.workers):  # a worker and its engine take turns, and waking another core for that is slow
-            self.store.fill(positions, self._analyse, before_saving=self._require_same_teacher)
+            self.store.fill(positions, self._analyse, before_saving=check)
 
 
 def _label_group(
@@ -139,7 +176,7 @@ def _label_group(
     relabel = teacher.replaces_imported_labels
     files = [shard.verified() for shard in shards]
     executor = teacher.executor_for_analysis(context.executor)
-    task_size = teacher.task_size(sum(shard.rows for shard in shards), held_out, executor.workers)
+    task_size = teacher.task_size(sum(shard.rows for shard in shards), held_out, executor.portable_workers)
     with spill_folder(context.folder) as spill:
         missing = spill / "missing.parquet"
         found = spill / "labels.parquet"
@@ -148,11 +185,10 @@ def _label_group(
             distinct, count = find_missing(store, files, relabel, task_size, missing)
             if not distinct:
                 return Labelled([shard.link(context.out, shard.name) for shard in shards])
-            tasks = [
-                _Analysis(teacher, description, held_out, context.locations, store, missing, index, executor.workers)
-                for index in range(math.ceil(count / task_size))
-            ]
-            executor.map(_Analysis.run, tasks, f"Analysing {count:,} positions")
+            task = partial(_Analysis, teacher, description, held_out, context.locations, store, missing)
+            elsewhere = teacher.for_other_machines(context.locations)
+            tasks = [task(index, executor.workers, elsewhere) for index in range(math.ceil(count / task_size))]
+            executor.map_portable(tasks, f"Analysing {count:,} positions")
             store.compact()
             find_labels(store, files, relabel, found)
         changes = [partial(with_stored_labels, found=found, shard=i, relabel=relabel) for i in range(len(shards))]

@@ -17,7 +17,8 @@ from chessmill.labels.config import ALL_MOVES, SECONDS_PER_SEARCH, TYPICAL_LEGAL
 from chessmill.labels.label import Label
 from chessmill.labels.position_teacher import PositionTeacher
 from chessmill.labels.store import LabelStore
-from chessmill.labels.teacher import LabelCost
+from chessmill.labels.teacher import LabelContext, LabelCost, Labelled
+from chessmill.storage.manifest import Part
 
 
 @dataclass
@@ -80,6 +81,21 @@ class StockfishTeacher(SearchTeacher):
     """The Stockfish that `CHESSMILL_STOCKFISH` names, or else the installed one."""
 
     name: str = "stockfish"
+    fast: bool = False  # label the training rows without a reset before each; see `labels.fast`
+
+    def _label_shards(
+        self, description: dict[str, str], shards: list[Part], held_out: bool, context: LabelContext
+    ) -> Labelled:
+        if held_out or not self.fast:
+            return super()._label_shards(description, shards, held_out, context)
+        from chessmill.labels.fast import FastLabeller  # it loads numba
+
+        own_analysis = type(self).analyse is not StockfishTeacher.analyse
+        require(not own_analysis, f"annotate.fast would bypass {type(self).__name__}.analyse; set it to false")
+        settings = self.settings(held_out)
+        store = FastLabeller.open_store(context.stores, description, settings)
+        check = functools.partial(self.require_unchanged, description, context.locations.knowing())
+        return FastLabeller(store, settings, self.relabel, check).label(shards, context)
 
     def analyse(self, positions: Sequence[str], held_out: bool, locations: Locations) -> Iterable[Label]:
         return analyse(positions, [find_stockfish()], self.settings(held_out))
@@ -95,4 +111,6 @@ class StockfishTeacher(SearchTeacher):
     @not_fingerprinted
     def cost(self, held_out: bool) -> LabelCost:
         usual = super().cost(held_out)
+        if self.fast and not held_out:
+            return LabelCost(self.settings(held_out).rough_seconds(fast=True), usual.scored_moves)
         return LabelCost(usual.seconds + _extra_seconds_per_search(), usual.scored_moves)

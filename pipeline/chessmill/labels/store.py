@@ -34,9 +34,23 @@ _SMALL_SEGMENTS_ALLOWED = 64
 _SAVE_SECONDS = 20  # a kill loses at most this much finished work
 
 
-def _table_of(labels: Sequence[AnyLabel]) -> pa.Table:
+def table_of(labels: Sequence[AnyLabel]) -> pa.Table:
+    """Turn one or more labels into a table for `LabelStore.add`."""
     schema = LABELS.append(pa.field("value", pa.int16())) if isinstance(labels[0], ValuedLabel) else LABELS
     return pa.table([list(column) for column in zip(*labels, strict=True)], schema=schema)
+
+
+def segment_of(labels: pa.Table) -> bytes:
+    """Encode a table of labels as the content of a segment."""
+    sink = pa.BufferOutputStream()
+    pq.write_table(labels, sink, compression="zstd", row_group_size=16_384, write_statistics=False)
+    return bytes(sink.getvalue())
+
+
+def require_labelled(positions: Sequence[str], labelled: set[str]) -> None:
+    """Raise `InputError` if a teacher has skipped one of the positions."""
+    if skipped := [position for position in positions if position not in labelled]:
+        raise InputError(f"the teacher gave no label for the position {skipped[0]}")
 
 
 @dataclass(frozen=True)
@@ -91,7 +105,7 @@ class LabelStore:
         def save() -> None:
             if unsaved:
                 before_saving()
-                self.add(_table_of(unsaved), writer)
+                self.add(table_of(unsaved), writer)
                 done.update(label.position for label in unsaved)
                 unsaved.clear()
 
@@ -104,14 +118,14 @@ class LabelStore:
                     saved_at = time.monotonic()
         finally:
             save()
-        if skipped := [position for position in positions if position not in done]:
-            raise InputError(f"the teacher gave no label for the position {skipped[0]}")
+        require_labelled(positions, done)
 
     def add(self, labels: pa.Table, writer: str) -> None:
         """Store labels as a new segment. `writer` lets a restarted task find its own segments."""
-        sink = pa.BufferOutputStream()
-        pq.write_table(labels, sink, compression="zstd", row_group_size=16_384, write_statistics=False)
-        content = sink.getvalue()
+        self.add_segment(segment_of(labels), writer)
+
+    def add_segment(self, content: bytes, writer: str) -> None:
+        """Like `add`, for labels that `segment_of` has encoded, perhaps on another machine."""
         with by_rename(self.folder / f"{writer}-{xxhash.xxh3_128_hexdigest(content)}.parquet") as partial:
             partial.write_bytes(content)
 

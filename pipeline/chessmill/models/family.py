@@ -83,6 +83,7 @@ class Family(nn.Module, ABC):
     config_class: ClassVar[type[FamilyConfig]]
     encoding_class: ClassVar[type[Encoding]]
     needs: ClassVar[tuple[str, ...]] = ()  # dataset columns that it cannot train without
+    optional_parts: ClassVar[tuple[str, ...]] = ()  # modules that `train.init_from` may lack, as they start neutral
     writes_moves: ClassVar[bool] = False  # whether it plays by `write_moves`, unless restricted to legal moves
     writing_temperature: ClassVar[float] = 0.0  # the default for `write_moves`; 0 takes the likeliest token
 
@@ -185,6 +186,10 @@ class Family(nn.Module, ABC):
     def score_moves(self, batch: Batch) -> MoveScores:
         """Compute the policy over the legal moves, and the value if the architecture has one."""
 
+    def outcomes(self, batch: Batch) -> Tensor | None:
+        """The probabilities [B, 3] that the side to move wins, draws and loses, or None if the network has none."""
+        return None
+
     def write_moves(self, batch: Batch, temperature: float, generator: Generator) -> list[str]:
         """Generate each row's move as text, which may be illegal. `generator` is on the CPU."""
         raise NotImplementedError(f"{type(self).__name__} does not write its moves")
@@ -192,6 +197,11 @@ class Family(nn.Module, ABC):
     def attention(self, batch: Batch) -> Attention | None:
         """The attention weights for a batch of one row, or None if the network has no attention."""
         return None
+
+    @property
+    def attention_caveat(self) -> str:
+        """A sentence for the app to show if tokens also exchange information in a way that `attention` leaves out."""
+        return ""
 
     @property
     def stored(self) -> nn.Module:

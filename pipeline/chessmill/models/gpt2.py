@@ -5,7 +5,11 @@ It follows "How to Play Chess Using a GPT-2 Model" (HackerNoon, 2020).
 
 from dataclasses import dataclass
 
+import torch
+
 from chessmill.dataset.encodings.gpt2 import LineEncoding
+from chessmill.errors import require
+from chessmill.models.family import Batch, Term
 from chessmill.models.language import LanguageFamily
 from chessmill.models.transformer import TransformerConfig
 
@@ -23,6 +27,11 @@ class Gpt2Config(TransformerConfig):
     }
 
     prompt_loss: bool | None = None  # learn to write the whole line, and not only its move
+    initializer_range: float = 0.02  # the standard deviation of the first weights
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        require(self.initializer_range > 0, f"model.initializer_range is {self.initializer_range}; it must be above 0")
 
 
 class Gpt2(LanguageFamily):
@@ -47,7 +56,17 @@ class Gpt2(LanguageFamily):
             resid_pdrop=config.dropout,
             embd_pdrop=config.dropout,
             attn_pdrop=config.dropout,
+            initializer_range=config.initializer_range,
             bos_token_id=None,
             eos_token_id=None,
         )
         super().__init__(config, encoding, architecture, encoding.tokenizer, bool(config.prompt_loss))
+        self._attention_kernel = "sdpa"
+
+    def forward(self, batch: Batch) -> dict[str, Term]:
+        # In bfloat16 on a CPU, torch's fused attention makes a step twice as slow as the plain products do.
+        kernel = "eager" if torch.is_autocast_enabled("cpu") else "sdpa"
+        if kernel != self._attention_kernel:
+            self.lm.set_attn_implementation(kernel)
+            self._attention_kernel = kernel
+        return super().forward(batch)

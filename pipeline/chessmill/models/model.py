@@ -1,7 +1,8 @@
 """`Model`: a trained network of any architecture, with the methods to load it, save it and ask it about positions.
 
 A model folder holds `config.json` (the classes and settings of the architecture and its encoding),
-`model.safetensors`, any files that the encoding fitted, and a manifest with their checksums.
+`model.safetensors`, any files that the encoding fitted, `predictions.json` (see `recorded.py`), and a manifest with
+their checksums.
 """
 
 import copy
@@ -26,16 +27,19 @@ from chessmill.board.position import TURN
 from chessmill.dataset.config import require_rating
 from chessmill.dataset.encodings.base import Encoding
 from chessmill.dataset.tokenize import FITTED
-from chessmill.errors import InputError, require
+from chessmill.errors import ConfigError, require
 from chessmill.models.family import Attention, Batch, Family
 from chessmill.models.hub import download_model, is_on_hub
 from chessmill.models.leela import is_leela_file
+from chessmill.models.recorded import changed_code, check_predictions, record_predictions
+from chessmill.runtime.console import say
 from chessmill.runtime.targets import TARGET, load_class, settings_of, target_of
 from chessmill.storage.files import by_rename, files_under, link_tree, read_json, write_json, write_text
 from chessmill.storage.manifest import FORMAT_VERSION, Part, read_manifest, write_manifest
 
 _CONFIG = "config.json"
 _WEIGHTS = "model.safetensors"
+_PREDICTIONS = "predictions.json"
 _CARD = "README.md"
 _BATCH_ROWS = 256
 
@@ -136,7 +140,8 @@ class Model:
             device: The torch device to put the network on.
 
         Raises:
-            InputError: There is no such model, or its weights do not fit today's code for its architecture.
+            InputError: There is no such model, or today's code for its architecture does not give the predictions
+                that the model was saved with.
             DamagedError: A file does not match its checksum.
             DownloadError: The Hub cannot be reached, and the model is not in its cache.
         """
@@ -147,22 +152,52 @@ class Model:
 
             return cls(read_network(Path(folder)).to(device))
         folder = Path(folder)
-        for part in read_manifest(folder, "model").all_parts:
-            part.verified()
+        files = [part.verified() for part in read_manifest(folder, "model").all_parts]
         config = read_json(folder / _CONFIG)
-        encoding: Encoding = load_class(config["encoding"][TARGET], Encoding)(**settings_of(config["encoding"]))
         family = load_class(config["model"][TARGET], Family)
+        try:
+            encoding: Encoding = load_class(config["encoding"][TARGET], Encoding)(**settings_of(config["encoding"]))
+            settings = family.config_class(**settings_of(config["model"]))
+        except TypeError as error:
+            raise changed_code(family, folder, f"has other settings than its classes take ({error})") from error
         family.check_encoding(encoding)  # reports a missing extra clearly, before `load` fails to import it
         encoding.load(folder / FITTED)
-        network: Family = family(family.config_class(**settings_of(config["model"])), encoding)
+        network: Family = family(settings, encoding)
         try:
             safetensors.torch.load_model(network.stored, folder / _WEIGHTS)
         except RuntimeError as error:
-            raise InputError(f"the weights in {folder} do not fit {family.__name__} as it is now") from error
+            raise changed_code(family, folder, f"has weights that do not fit {family.__name__} as it is now") from error
+        if folder / _PREDICTIONS in files:  # a model of an earlier release has none
+            check_predictions(network, Model(network)._answer, read_json(folder / _PREDICTIONS), folder)
         return cls(network.to(device), folder / FITTED)
 
+    def _answer(
+        self, board: chess.Board, rating: int | None, outcome: int | None
+    ) -> tuple[dict[str, float], float | None]:
+        [prediction] = (self.conditioned(rating, outcome) if self.takes_rating else self).predict_games([board])
+        return prediction.moves, prediction.value
+
+    def _save_predictions(self, folder: Path) -> list[str]:
+        """Record what the weights in `folder` predict, and return the names of the files that this wrote.
+
+        The network is built anew, because this one may be on a GPU, compiled, or set up for mixed precision.
+        """
+        try:
+            with torch.random.fork_rng(devices=[]):
+                network = type(self.network)(self.network.config, self.network.encoding)
+            safetensors.torch.load_model(network.stored, folder / _WEIGHTS)
+            write_json(folder / _PREDICTIONS, record_predictions(network, Model(network)._answer))
+        except Exception as error:  # the weights are worth saving even if a user's `score_moves` does not work yet
+            say(f"Warning: the model cannot predict ({error!r}), so a later change to its answers will go unnoticed")
+            return []
+        return [_PREDICTIONS]
+
     def save_pretrained(
-        self, folder: str | Path, card: str | None = None, provenance: Mapping[str, Any] | None = None
+        self,
+        folder: str | Path,
+        card: str | None = None,
+        provenance: Mapping[str, Any] | None = None,
+        predictions: bool = True,
     ) -> None:
         """Write a model folder that `from_pretrained` can load.
 
@@ -170,6 +205,8 @@ class Model:
             folder: Where to write. It is created if necessary, and files with the same names are replaced.
             card: The text of the model card, `README.md`.
             provenance: What the model was trained on, as JSON values. It is stored in the manifest's `details`.
+            predictions: Whether to store a few predictions, which `from_pretrained` checks. Their last digits depend
+                on the CPU.
         """
         folder = Path(folder)
         network = self.network
@@ -187,7 +224,8 @@ class Model:
         if self._fitted and files_under(self._fitted) and self._fitted.resolve() != (folder / FITTED).resolve():
             link_tree(self._fitted, folder / FITTED)
         fitted = [file.relative_to(folder).as_posix() for file in files_under(folder / FITTED)]
-        parts = [Part.of(folder, name, 0) for name in (_CONFIG, _WEIGHTS, *companions, *fitted)]
+        recorded = self._save_predictions(folder) if predictions else []
+        parts = [Part.of(folder, name, 0) for name in (_CONFIG, _WEIGHTS, *companions, *fitted, *recorded)]
         write_manifest(folder, "model", parts, {"provenance": dict(provenance)} if provenance else {})
 
     @property
@@ -286,6 +324,26 @@ class Model:
             One prediction per board, for its current position.
         """
         return self.predict_rows(self.rows_of_games(games))
+
+    @torch.inference_mode()
+    def predict_outcomes(self, fens: Sequence[str]) -> Array:
+        """Compute the probabilities that the side to move wins, draws and loses.
+
+        Args:
+            fens: The positions.
+
+        Returns:
+            A float32 array [N, 3], whose rows add up to 1.
+
+        Raises:
+            ConfigError: The network predicts only the expected result, or no result at all.
+        """
+        found = [np.empty((0, 3), np.float32)]
+        for batch in self.batches(self.rows_of_positions(read_positions(list(fens)))):
+            if (outcomes := self.network.outcomes(batch)) is None:
+                raise ConfigError("this model does not predict draws; train one with model.result_weight=0.1")
+            found.append(outcomes.cpu().numpy())
+        return np.concatenate(found)
 
     @torch.inference_mode()
     def write_moves(

@@ -39,6 +39,9 @@ def board_targets(labels: Batch, moves: Tensor, scores: Tensor, temperature: flo
         `policy` [B, M] mixes the teacher's distribution with the played move, and is all 0 in a row with neither.
         `expected` [B] is the teacher's win probability, or else the game's result from 0 to 1.
         `has_expected` [B] says which rows have one of those two.
+        `result` [B, 3] marks a win, a draw or a loss, and is all 0 if the game's result is unknown.
+        `given_away` [B, M] is the win probability that each move loses against the best. A move without a score counts
+        as the worst with one. `has_given_away` [B] says which rows have enough scores for that to be close.
     """
     is_scored = scores != NO_SCORE
     soft = torch.where(is_scored, _worth(scores) / temperature, -torch.inf).softmax(1)
@@ -49,8 +52,15 @@ def board_targets(labels: Batch, moves: Tensor, scores: Tensor, temperature: flo
     has_score = labels["score"] != NO_SCORE
     has_outcome = labels["outcome"] != NO_OUTCOME
     result = has_outcome * (labels["outcome"] / 2 + 0.5)
+    chances = win_probability(scores)  # lowest for a move without a score
+    worst = torch.where(is_scored, chances, 1).amin(1, keepdim=True)
+    chances = torch.maximum(chances, worst)
+    legal_moves = (moves > 0).sum(1)
     return {
         "policy": (1 - played_share) * label + played_share * played,
         "expected": torch.where(has_score, win_probability(labels["score"]), result),
         "has_expected": has_score | has_outcome,
+        "result": torch.stack([labels["outcome"] == outcome for outcome in (1, 0, -1)], 1).float(),
+        "given_away": chances.amax(1, keepdim=True) - chances,
+        "has_given_away": 2 * is_scored.sum(1) > legal_moves,
     }

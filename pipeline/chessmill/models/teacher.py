@@ -89,10 +89,7 @@ class ModelTeacher(PositionTeacher):
         return self.relabel
 
     def _path(self, locations: Locations) -> Path:
-        replaced = f"{_SETTING} is {self.model}, which this run replaces; name its run as exp:NAME, or a copy of it"
-        require(self.model != "exp:workspace", replaced)
-        path = locations.path(locations.find_model(str(self.model)))
-        require(path.resolve() != locations.path("data/model").resolve(), replaced)
+        path = locations.model(_SETTING, str(self.model))
         if not path.exists():
             raise InputError(
                 f"{_SETTING} is {self.model}, which does not exist (relative paths start at {locations.base})"
@@ -124,6 +121,9 @@ class ModelTeacher(PositionTeacher):
         from chessmill.runtime.device import best_device
 
         return executor if best_device() == "cpu" else LocalExecutor(1)  # one process is enough to fill a GPU
+
+    def for_other_machines(self, locations: Locations) -> tuple[Locations, list[Path]]:
+        return locations.knowing(str(self.model)), [self._path(locations)]
 
     def analyse(self, positions: Sequence[str], held_out: bool, locations: Locations) -> Iterator[ValuedLabel]:
         model = _loaded(self._path(locations), self.identity(locations).inputs[_SETTING])

@@ -4,15 +4,17 @@ An arm is a named opening, a family of openings such as the Sicilian Defense, or
 """
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 import chess
 import numpy as np
+import pyarrow as pa
 
 from chessmill.board.jit import Array
 from chessmill.board.moves import UCI_OF_CODE
 from chessmill.openings.config import OpeningsConfig
+from chessmill.openings.examples import sample_examples, usual_moves
 from chessmill.openings.tally import FOLDS, NO_GAMES, Record, Tally
 
 
@@ -61,7 +63,25 @@ def choose_arms(tally: Tally, config: OpeningsConfig) -> Arms:
     else:
         records = grouped((_family(name) if kind == "families" else name, record) for name, record in named.items())
     colour = config.colour if config.colour != "auto" else chess.COLOR_NAMES[board.turn or kind != "moves"]
+    return arms_of(kind, colour, records)
+
+
+def arms_of(kind: str, colour: str, records: Mapping[str, Record]) -> Arms:
+    """Build arms from each label's results, seen from the side of `colour`."""
     sign = 1 if colour == "white" else -1
     folds = np.array([record.outcomes for record in records.values()], np.int64).reshape(-1, FOLDS, 3)
     edges = [round(sign * record.edge / record.rated) if record.rated else None for record in records.values()]
     return Arms(kind, colour, list(records), folds[..., ::sign], edges)
+
+
+def arm_moves(tally: Tally, kind: str, labels: Iterable[str]) -> dict[str, str]:
+    """The usual moves of the named openings or the families with these labels. Arms that are moves need none."""
+    rows: dict[str, list[int]] = {}
+    for row, name in enumerate(tally.examples["name"].to_pylist()):
+        rows.setdefault(_family(name) if kind == "families" else name, []).append(row)
+    found = {}
+    for label in labels if kind != "moves" else ():
+        # A family's sample is drawn again from those of its openings, so that each counts by its number of games.
+        examples = tally.examples.take(rows[label])
+        found[label] = usual_moves(sample_examples(examples.set_column(0, "name", pa.repeat(label, len(examples)))))
+    return found

@@ -34,7 +34,8 @@ class OpeningsConfig:
     )  # how many pulls A/B testing explores for; one simulation each
     epsilons: list[float] = field(default_factory=lambda: [0.1, 0.02])
     seed: int = 0
-    figures: bool = True  # if false, the report has only tables
+    figures: bool = True  # whether the figures are also saved as PNG files
+    enabled: bool = False  # whether a project's runs do the study; `chessmill openings` ignores it
 
     def __post_init__(self) -> None:
         require_choice("openings.arms", self.arms, ("auto", "openings", "families", "moves"))

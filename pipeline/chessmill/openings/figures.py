@@ -1,54 +1,22 @@
-"""Draw the figures of the openings report with Matplotlib.
+"""Draw the openings report's figures as PNG files, for use outside its page."""
 
-Opening names come from users' files, so Matplotlib's math syntax is turned off.
-"""
-
-import io
-import warnings
+import functools
 from collections.abc import Callable, Mapping
-from typing import Any
 
-import matplotlib.style
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, MaxNLocator, StrMethodFormatter
 
 from chessmill.board.jit import Array
+from chessmill.charts.figures import COLOURS, QUIET, render
+from chessmill.openings.curves import thompson_shares
 from chessmill.openings.estimates import BEST
 from chessmill.openings.study import Study
 from chessmill.runtime.pages import as_text
 
-# The first six are Okabe and Ito's, which colour-blind readers can tell apart.
-_COLOURS = (
-    "#0072b2",
-    "#d55e00",
-    "#009e73",
-    "#cc79a7",
-    "#e69f00",
-    "#56b4e9",
-    "#8467c9",
-    "#8c6d4f",
-    "#8a9a1b",
-    "#444b52",
-)
-_BLUE, _ORANGE, _QUIET, _RULE = _COLOURS[0], _COLOURS[1], "#7f8790", "#e4e5e3"
-_STYLE: dict[str, Any] = {
-    "text.parse_math": False,
-    "font.size": 9,
-    "axes.titlesize": 10.5,
-    "axes.titleweight": "bold",
-    "axes.titlelocation": "left",
-    "axes.spines.top": False,
-    "axes.spines.right": False,
-    "axes.edgecolor": _QUIET,
-    "axes.axisbelow": True,
-    "grid.color": _RULE,
-    "legend.frameon": False,
-    "figure.constrained_layout.use": True,
-}
+_BLUE, _ORANGE = COLOURS[:2]
 _WIDTH = 10.0  # in inches
-_DPI = 130
 _MOST_POINTS = 400  # per curve
 _MOST_BARS = 6
 _MOST_LETTERS = 70  # per label
@@ -116,7 +84,7 @@ def _bandits(study: Study) -> Figure:
     settled = []  # the first few pulls swing from 0 to 100%, and would flatten the rest
     for index, (key, history) in enumerate(study.histories.items()):
         colour, title = (
-            _COLOURS[(len(study.histories) - 1 - index) % len(_COLOURS)],
+            COLOURS[(len(study.histories) - 1 - index) % len(COLOURS)],
             study.report["bandits"][key]["title"],
         )
         for axes, curves in ((rates, history.win_rate), (regrets, history.regret)):
@@ -138,14 +106,14 @@ def _bandits(study: Study) -> Figure:
 
 
 def _thompson(study: Study) -> Figure:
-    figure, pulled = Figure((_WIDTH, 4.2)), study.histories["thompson"].arms
+    figure = Figure((_WIDTH, 4.2))
     axes, rows = figure.subplots(), {row["name"]: row for row in study.report["ranking"]}
     at = _by_pulls(axes, study)
-    shares = [(pulled == arm).mean(axis=0).cumsum()[at] / (at + 1) for arm in study.best_seen.values()]
-    layers = axes.stackplot(at + 1, shares, colors=_COLOURS, edgecolor="white", linewidth=0.3)
+    shares = [share[at] for share in thompson_shares(study).values()]
+    layers = axes.stackplot(at + 1, shares, colors=COLOURS, edgecolor="white", linewidth=0.3)
     labels = [f"{_label(name)}\nwon {rows[name]['wins']:,} of {rows[name]['games']:,}" for name in study.best_seen]
     figure.legend(layers[::-1], labels[::-1], loc="outside right center", fontsize=8)
-    axes.set(title=f"Thompson sampling's pulls so far on the {len(labels)} best arms")
+    axes.set(title=f"Thompson sampling's pulls so far on the {len(labels)} best arms by shrunk score")
     axes.yaxis.set_major_formatter(_percent())
     axes.grid(axis="y")
     return figure
@@ -153,7 +121,7 @@ def _thompson(study: Study) -> Figure:
 
 def _by_score(axes: Axes, study: Study, title: str, names: list[str]) -> None:
     """Set up a chart with one row per arm and the score on the x axis."""
-    axes.axvline(study.report["overall"]["score"], color=_QUIET, linestyle="--", linewidth=1, label="All games")
+    axes.axvline(study.report["overall"]["score"], color=QUIET, linestyle="--", linewidth=1, label="All games")
     axes.set_yticks(range(len(names)), [_label(name) for name in names])
     axes.set(title=title, ylim=(len(names) - 0.5, -0.5))
     axes.xaxis.set_major_formatter(_percent())
@@ -167,24 +135,23 @@ def _recommendations(study: Study) -> Figure:
     axes = figure.subplots()
     axes.hlines(places, [row["low"] for row in rows], [row["high"] for row in rows], color=_BLUE, label="95% interval")
     axes.plot([row["shrunk_score"] for row in rows], places, "o", color=_BLUE, label="Shrunk score")
-    axes.plot([row["score"] for row in rows], places, "x", color=_QUIET, label="Raw score")
+    axes.plot([row["score"] for row in rows], places, "x", color=QUIET, label="Raw score")
     _by_score(axes, study, f"The best scores for {study.report['colour'].title()}", [row["name"] for row in rows])
     figure.legend(loc="outside lower right", ncols=4)
     return figure
 
 
 def _held_out(study: Study) -> Figure:
-    methods = study.report["held_out"]
-    figure = Figure((_WIDTH, 0.6 + sum(0.6 + 0.21 * len(method["picks"]) for method in methods.values())))
-    panels = figure.subplots(len(methods), sharex=True, squeeze=False)[:, 0]
-    for axes, (method, found) in zip(panels, methods.items(), strict=True):
-        picks = found["picks"]
-        ours, others = (np.array([pick[half]["score"] for pick in picks], float) for half in ("in_sample", "held_out"))
-        axes.hlines(range(len(picks)), ours, others, color="#c4c8cc", linewidth=2)
-        axes.plot(ours, range(len(picks)), "o", color=_ORANGE, label="Score in the half that chose it")
-        axes.plot(others, range(len(picks)), "D", color=_BLUE, markersize=5, label="Score in the other half")
-        _by_score(axes, study, f"The best of half the games, by {method} score", [pick["name"] for pick in picks])
-    figure.legend(*panels[0].get_legend_handles_labels(), loc="outside lower right", ncols=3)
+    rows = list(study.report["held_out"].values())
+    figure = Figure((_WIDTH, 2.0))
+    axes = figure.subplots()
+    places = range(len(rows))
+    axes.hlines(places, [row["low"] for row in rows], [row["high"] for row in rows], color=_BLUE, label="95% interval")
+    axes.plot([row["held_out_score"] for row in rows], places, "o", color=_BLUE, label="Score, held out")
+    axes.plot([row["in_sample_score"] for row in rows], places, "x", color=_ORANGE, label="Score, in sample")
+    title = f"The best of half the games, as the mean of {rows[0]['halvings']} halvings"
+    _by_score(axes, study, title, [f"Picked by {method} score" for method in study.report["held_out"]])
+    figure.legend(loc="outside lower right", ncols=4)
     return figure
 
 
@@ -201,9 +168,5 @@ _FIGURES: dict[str, tuple[Callable[[Study], Figure], str]] = {
 
 def draw_figures(study: Study) -> dict[str, bytes]:
     """The PNG of each figure that the study has the data for."""
-    pictures = {name: io.BytesIO() for name, (_, needs) in _FIGURES.items() if study.report[needs]}
-    with matplotlib.style.context(["default", _STYLE]), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing")  # the page's tables still show the name in full
-        for name, picture in pictures.items():
-            _FIGURES[name][0](study).savefig(picture, format="png", dpi=_DPI, metadata={"Software": None})
-    return {name: picture.getvalue() for name, picture in pictures.items()}
+    drawings = {name: functools.partial(draw, study) for name, (draw, needs) in _FIGURES.items() if study.report[needs]}
+    return {name: render(draw, "png") for name, draw in drawings.items()}

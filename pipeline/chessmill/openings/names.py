@@ -36,7 +36,7 @@ def _hash_lines(start: Array, moves: Array, offsets: Array, plies: int) -> Array
     return hashes
 
 
-def _positions(lines: pa.Array | pa.ChunkedArray, plies: int) -> Array:
+def line_positions(lines: pa.Array | pa.ChunkedArray, plies: int) -> Array:
     """Hash the position after each of the first `plies` moves. The shape is [lines, plies], padded with 0."""
     return _hash_lines(START, *list_buffers(lines), plies)
 
@@ -51,7 +51,7 @@ class NameTable:
 
     def name(self, games: pa.Array | pa.ChunkedArray) -> pa.Array:
         """For each game's list of moves, the name of the last named position that it reaches, or null."""
-        reached = _positions(games, self.plies)[:, ::-1]
+        reached = line_positions(games, self.plies)[:, ::-1]
         places = np.searchsorted(self.positions, reached) % len(self.positions)
         named = self.positions[places] == reached
         last = places[np.arange(len(places)), named.argmax(axis=1)]
@@ -71,7 +71,7 @@ def _rows(chunk: Chunk) -> Iterator[tuple[int, str, int]]:
             errors[line] = "an opening needs a name and moves"
     if errors:
         raise InputError(f"{chunk.file}, line {min(errors)}: {errors[min(errors)]}; correct or delete that row")
-    hashes = _positions(replay.columns["moves"], max(lengths, default=0))
+    hashes = line_positions(replay.columns["moves"], max(lengths, default=0))
     return ((int(hashes[row, plies - 1]), names[row], plies) for row, plies in enumerate(lengths))
 
 

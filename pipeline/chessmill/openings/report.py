@@ -1,11 +1,14 @@
 """Write an openings study to a folder: `report.json`, a self-contained `report.html`, and the figures as PNG."""
 
-import base64
+import functools
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
+from chessmill.charts.lines import Axis, percent
+from chessmill.charts.page import render_page
 from chessmill.errors import InputError
+from chessmill.openings.choices import RAREST_SHARE
+from chessmill.openings.curves import bandit_charts, thompson_shares
 from chessmill.openings.estimates import BEST
 from chessmill.openings.study import Study
 from chessmill.openings.tally import MIN_PLIES
@@ -31,11 +34,18 @@ def require_replaceable(out: Path) -> None:
         raise InputError(f"{path} was not written by chessmill openings; move it, or choose another --out")
 
 
-def _page(report: dict[str, Any], figures: dict[str, bytes]) -> str:
+def _page(study: Study) -> str:
     templates = page_templates(__package__)
     templates.filters["percent"] = lambda share: "" if share is None else f"{share:.1%}"
-    images = {name: base64.b64encode(picture).decode() for name, picture in figures.items()}
-    return templates.get_template("report.html.jinja").render(report, images=images, best=BEST, min_plies=MIN_PLIES)
+    values = {
+        "best": BEST,
+        "min_plies": MIN_PLIES,
+        "rarest_share": RAREST_SHARE,
+        "axis_over": functools.partial(Axis.over, label=percent),
+        "charts": bandit_charts(study),
+        "pull_shares": {name: shares[-1] for name, shares in thompson_shares(study).items()} if study.histories else {},
+    }
+    return render_page(templates, "report.html.jinja", ["report.css"], study.report | values)
 
 
 def write_report(study: Study, out: Path) -> None:
@@ -47,7 +57,7 @@ def write_report(study: Study, out: Path) -> None:
 
         figures = draw_figures(study)
     write_json(out / REPORT, study.report)  # first, because `require_replaceable` recognises a report by this file
-    write_text(out / PAGE, _page(study.report, figures))
+    write_text(out / PAGE, _page(study))
     for name in _FIGURES:
         if name not in figures:
             (out / f"{name}.png").unlink(missing_ok=True)

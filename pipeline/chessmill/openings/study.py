@@ -1,4 +1,4 @@
-"""Analyse the counted games: summary statistics, bandit simulations, a ranking and a held-out test.
+"""Analyse the counted games: statistics, each side's best moves, bandit simulations, a ranking and a held-out test.
 
 The result is the content of `report.json`, which docs/how-to/openings.md describes.
 """
@@ -12,8 +12,9 @@ import numpy as np
 
 from chessmill.board.jit import Array
 from chessmill.board.moves import UCI_OF_CODE
-from chessmill.openings.arms import Arms, choose_arms, grouped, san
+from chessmill.openings.arms import Arms, arm_moves, choose_arms, grouped, san
 from chessmill.openings.bandits import History, algorithms, simulate
+from chessmill.openings.choices import common_positions
 from chessmill.openings.config import OpeningsConfig
 from chessmill.openings.estimates import BEST, Trial, best_first, hold_out, scores, shrink
 from chessmill.openings.tally import NO_GAMES, Record, Tally
@@ -27,7 +28,7 @@ class Study:
 
     report: dict[str, Any]  # what `report.json` holds
     histories: dict[str, History] = field(default_factory=dict)  # by algorithm
-    # The arms with the highest raw scores: each one's label, and its index in `History.arms`.
+    # The arms at the top of the ranking: each one's label, and its index in `History.arms`.
     best_seen: dict[str, int] = field(default_factory=dict)
 
 
@@ -93,6 +94,22 @@ def _ranking(arms: Arms, playing: Array) -> list[dict[str, Any]]:
     ]
 
 
+def _choices(tally: Tally, config: OpeningsConfig) -> Iterator[dict[str, Any]]:
+    """Each common position, with its candidate moves ranked for the side to move.
+
+    They are ranked by the low end of their intervals. A position has too few moves to tell how far to shrink them, so
+    by shrunk score a lucky move of a dozen games would often come first.
+    """
+    for board, arms, fewest in common_positions(tally, config):
+        moves = _ranking(arms, np.flatnonzero(arms.outcomes.sum(axis=1) >= fewest))
+        yield {
+            "line": board.root().variation_san(board.move_stack),
+            "colour": arms.colour,
+            **_result(arms.outcomes.sum(axis=0)),
+            "ranking": sorted(moves, key=lambda move: -move["low"]),
+        }
+
+
 def _held_out(trials: list[Trial], labels: list[str]) -> dict[str, Any]:
     """Average the held-out trials, and list the arms that the first trial picked."""
     summaries, first = [trial.summary() for trial in trials], trials[0]
@@ -135,6 +152,7 @@ def study_openings(tally: Tally, config: OpeningsConfig) -> Study:
         "bandits": {},
         "held_out": {},
         "ranking": [],
+        "choices": list(_choices(tally, config)),
     }
     if len(playing) < 2:
         return Study(report)
@@ -144,10 +162,12 @@ def study_openings(tally: Tally, config: OpeningsConfig) -> Study:
     }
     bandits = {key: _bandit(title, histories[key], labels) for key, (title, _) in chosen.items()}
     trials = hold_out(arms.folds, config.min_games, config.seed)
+    moves = arm_moves(tally, arms.kind, labels)
+    ranking = [row | {"moves": moves.get(row["name"], "")} for row in _ranking(arms, playing)]
     report |= {
         "final_win_rate": {key: bandit["win_rate"] for key, bandit in bandits.items()},
         "bandits": bandits,
         "held_out": {method: _held_out(some, arms.labels) for method, some in trials.items()},
-        "ranking": _ranking(arms, playing),
+        "ranking": ranking,
     }
-    return Study(report, histories, {labels[arm]: arm for arm in best_first(scores(outcomes), outcomes)[:BEST]})
+    return Study(report, histories, {row["name"]: labels.index(row["name"]) for row in ranking[:BEST]})

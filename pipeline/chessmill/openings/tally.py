@@ -1,6 +1,6 @@
 """The first step of the openings study: filter the games table, and count the results of each opening.
 
-Shards are read one at a time and only counts are kept, so memory does not grow with the number of games.
+Shards are read one at a time and only counts and a few examples are kept, so memory does not grow with the input.
 """
 
 from collections import Counter
@@ -19,6 +19,7 @@ from chessmill.board.moves import CODE_OF_UCI
 from chessmill.executors.base import Executor
 from chessmill.games.repeats import list_repeats
 from chessmill.openings.config import OpeningsConfig
+from chessmill.openings.examples import NO_EXAMPLES, examples_of, sample_examples
 from chessmill.openings.names import NameTable
 from chessmill.runtime.console import progress
 from chessmill.storage.manifest import Manifest, Part
@@ -28,6 +29,7 @@ from chessmill.storage.spill import rows_of_part, scan, spill_folder
 # Games are assigned to folds by `game_id`, so that copies of a game are never on both sides of a held-out split.
 FOLDS = 16
 MIN_PLIES = 3  # shorter games are dropped, as in the paper that the study reproduces
+CHOICE_PLIES = 4  # how many moves after the configured line are counted, to recommend two for each side
 _OUTCOMES = pa.array(["1-0", "1/2-1/2", "0-1"])
 _COLUMNS = ("game_id", "white_elo", "black_elo", "result", "start_fen", "moves", "opening")
 _SHARDS_PER_TASK = 20
@@ -63,11 +65,14 @@ class Tally:
     # The key None holds the games that have no next move, or no name.
     next_moves: dict[int | None, Record] = field(default_factory=dict)
     openings: dict[str | None, Record] = field(default_factory=dict)
+    continuations: dict[int, Record] = field(default_factory=dict)  # the same games, by their next few moves
+    examples: pa.Table = field(default_factory=lambda: NO_EXAMPLES)  # a few of those games for each opening name
 
     def add(self, other: "Tally") -> None:
         self.dropped += other.dropped
         self.destinations += other.destinations
-        for table in ("starts", "next_moves", "openings"):
+        self.examples = sample_examples(self.examples, other.examples)
+        for table in ("starts", "next_moves", "openings", "continuations"):
             ours = getattr(self, table)
             for key, record in getattr(other, table).items():
                 ours[key] = ours.get(key, NO_GAMES) + record
@@ -108,6 +113,17 @@ def _moves_at(moves: Array, offsets: Array, ply: int) -> Array:
     return np.where(places < offsets[1:], moves.take(places, mode="clip").astype(np.int64), -1)
 
 
+def _continuation_keys(moves: Array, offsets: Array, first_ply: int) -> Array:
+    """Each game's next moves as one integer, which holds four 16-bit codes."""
+    codes = np.stack([_moves_at(moves, offsets, first_ply + ply) for ply in range(CHOICE_PLIES)], 1)
+    return codes.astype(np.int16).view(np.int64)[:, 0]
+
+
+def continuation_moves(key: int) -> tuple[int, ...]:
+    """The move codes in a key of `Tally.continuations`. A short game has fewer than `CHOICE_PLIES`."""
+    return tuple(code for code in np.array([key], np.int64).view(np.int16).tolist() if code >= 0)
+
+
 def _count(games: pa.Table, config: OpeningsConfig, names: NameTable | None) -> Tally:
     moves, offsets = list_buffers(games["moves"])
     line = [CODE_OF_UCI[move.uci()] for move in config.board().move_stack]
@@ -115,11 +131,14 @@ def _count(games: pa.Table, config: OpeningsConfig, names: NameTable | None) -> 
     for ply, code in enumerate(line):
         follows &= _moves_at(moves, offsets, ply) == code
     following, after = games.filter(follows), _moves_at(moves, offsets, len(line))[follows]
+    openings = names.name(following["moves"]) if names else following["opening"]
     return Tally(
         destinations=np.bincount(moves >> 6 & 63, minlength=64),
         starts=_records(games, pa.array(_moves_at(moves, offsets, 0) << 16 | _moves_at(moves, offsets, 1))),
         next_moves=_records(following, pa.array(after, mask=after < 0)),
-        openings=_records(following, names.name(following["moves"]) if names else following["opening"]),
+        openings=_records(following, openings),
+        continuations=_records(following, pa.array(_continuation_keys(moves, offsets, len(line))[follows])),
+        examples=examples_of(following, openings),
     )
 
 

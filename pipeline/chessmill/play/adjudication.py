@@ -26,7 +26,8 @@ class Draw(NamedTuple):
     centipawns: int
 
 
-def _value_of(centipawns: int) -> float:
+def value_of(centipawns: int) -> float:
+    """The expected result, from -1 to 1, that a score stands for."""
     return math.tanh(WIN_SLOPE * centipawns / 2)
 
 
@@ -65,13 +66,13 @@ class Adjudication:
             move_number: The number of the move that was just played.
         """
         if self.resign and (latest := _latest(values, self.resign.moves)):
-            threshold = _value_of(self.resign.centipawns) - _ROUNDING
+            threshold = value_of(self.resign.centipawns) - _ROUNDING
             if min(latest) >= threshold:
                 return "1-0"
             if max(latest) <= -threshold:
                 return "0-1"
         if self.draw and move_number >= self.draw.from_move:
             latest = _latest(values, self.draw.moves)
-            if latest and max(map(abs, latest)) <= _value_of(self.draw.centipawns) + _ROUNDING:
+            if latest and max(map(abs, latest)) <= value_of(self.draw.centipawns) + _ROUNDING:
                 return "1/2-1/2"
         return "1/2-1/2" if self.max_moves and len(values) >= 2 * self.max_moves else None

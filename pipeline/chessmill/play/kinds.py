@@ -13,17 +13,18 @@ import shlex
 import shutil
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from chessmill.engine.find import find_stockfish
-from chessmill.errors import ConfigError, require_choice
+from chessmill.errors import ChessmillError, ConfigError, require_choice
 from chessmill.models.leela import is_leela_file
 from chessmill.play.engine_player import EnginePlayer
 from chessmill.play.options import constructor_arguments, declared_options, read_flag, take_number
 from chessmill.play.player import NO_LIMITS, Limits, Player
-from chessmill.play.style import NO_SEARCH, OUTCOMES, Style, load_model, model_player
+from chessmill.play.style import ALPHA_BETA, NO_SEARCH, OUTCOMES, Style, load_model, model_player
 from chessmill.runtime.targets import TARGET, Registry, load_class
 from chessmill.storage.files import read_json
 from chessmill.storage.manifest import read_manifest
@@ -38,6 +39,7 @@ _UCI_ELO_LIMITS = Limits(seconds=0.1)  # a depth limit would hold the higher lev
 # Up to these limits, clearing a large hash table before each move costs more than the table gains.
 _SMALL_DEPTH = 12
 _SMALL_NODES = 100_000
+_NNUE_PACKAGE = "chessmill.models.nnue."
 _WORKERS_PER_GPU = 2  # each process needs its own copy of the model and of CUDA's context
 
 
@@ -263,6 +265,21 @@ class ModelKind(PlayerKind):
         """Leave the loaded model out when this is sent to a worker."""
         return {key: value for key, value in vars(self).items() if key != "model"}
 
+    def _classes(self) -> list[str]:
+        """Return the dotted paths of the architecture and the encoding, or of what reads a Leela file."""
+        if is_leela_file(self.target):
+            return ["chessmill.models.leela.reading.read_network"]
+        read_manifest(Path(self.target), "model")  # explains a folder that holds no model
+        config = read_json(Path(self.target, "config.json"))
+        return [config["model"][TARGET], config["encoding"][TARGET]]
+
+    def _usual_search(self) -> str:
+        """Return the search for a description that names none. An NNUE has no policy of its own, so it searches."""
+        with suppress(ChessmillError, OSError):  # a missing or damaged model is reported when it is loaded
+            if self._classes()[0].startswith(_NNUE_PACKAGE):
+                return ALPHA_BETA
+        return NO_SEARCH
+
     def style(self) -> Style:
         """Return the options as a `Style`."""
         options = self._located_options()
@@ -270,7 +287,7 @@ class ModelKind(PlayerKind):
         require_choice("result", result or "win", tuple(OUTCOMES))
         limits = _take_limits(options)
         return Style(
-            search=options.pop("search", NO_SEARCH),
+            search=options.pop("search") if "search" in options else self._usual_search(),
             temperature=take_number(options, "temperature", float, above=-1),
             depth=limits.depth,
             nodes=limits.nodes,
@@ -289,13 +306,7 @@ class ModelKind(PlayerKind):
     def modules(self) -> list[str]:
         search = self.options.get("search", "")
         classes = [search] if "." in search else []
-        if is_leela_file(self.target):
-            classes.append("chessmill.models.leela.reading.read_network")
-        else:
-            read_manifest(Path(self.target), "model")  # explains a folder that holds no model
-            config = read_json(Path(self.target, "config.json"))
-            classes += [config["model"][TARGET], config["encoding"][TARGET]]
-        return [target.rpartition(".")[0] for target in classes]
+        return [target.rpartition(".")[0] for target in classes + self._classes()]
 
     def files(self) -> dict[str, Path]:
         if is_leela_file(self.target):
@@ -310,7 +321,8 @@ class ModelKind(PlayerKind):
         return None if self.options else self.model
 
     def workers(self, cores: int) -> int:
-        return cores if next(self.model.network.parameters()).is_cpu else min(cores, _WORKERS_PER_GPU)
+        on_cpu = self.style().search == ALPHA_BETA or next(self.model.network.parameters()).is_cpu
+        return cores if on_cpu else min(cores, _WORKERS_PER_GPU)
 
     def _open(self, batch: int, timed: bool) -> Player:
         style = self.style()

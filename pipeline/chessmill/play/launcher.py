@@ -9,19 +9,48 @@ from pathlib import Path
 
 import yaml
 
+from chessmill.errors import require
+from chessmill.fingerprints.code import users_packages
 from chessmill.play.style import Style
 from chessmill.storage.files import copy_tree
 
 LAUNCHER = "chessmill-engine"
 BOT_CONFIG = "lichess-bot.yml"
 _MODEL = "model"
+_CODE = "code"
+
+# -P keeps the folder that the GUI runs in off the import path.
+_SCRIPT = """\
+#!/bin/sh
+here="$(dirname -- "$(readlink -f -- "$0")")"
+export PYTHONPATH="$here/{code}"{paths}
+set -- {arguments} -- "$here/{model}"
+if [ -x {python} ]; then
+    exec {python} -P -m chessmill "$@"
+fi
+exec chessmill "$@"  # on another machine, the one on the PATH
+"""
 
 
 def _script(model_name: str, arguments: Sequence[str], import_paths: Sequence[Path]) -> str:
-    # -P keeps the folder that the GUI runs in off the import path.
-    command = shlex.join([sys.executable, "-P", "-m", "chessmill", "uci", *arguments])
-    paths = f"export PYTHONPATH={shlex.quote(os.pathsep.join(map(str, import_paths)))}\n" if import_paths else ""
-    return f'#!/bin/sh\n{paths}exec {command} -- "$(dirname -- "$(readlink -f -- "$0")")/{model_name}"\n'
+    return _SCRIPT.format(
+        code=_CODE,
+        paths="".join(shlex.quote(f"{os.pathsep}{path}") for path in import_paths),
+        arguments=shlex.join(["uci", *arguments]),
+        model=model_name,
+        python=shlex.quote(sys.executable),
+    )
+
+
+def _copy_code(modules: Sequence[str], folder: Path) -> None:
+    """Copy the user's own packages that some modules need. Later edits to the originals then leave the engine alone."""
+    for package in users_packages(modules):
+        folder.mkdir(parents=True, exist_ok=True)
+        if package.is_dir():
+            require(package.resolve() not in folder.resolve().parents, f"--out is inside {package}; choose another")
+            shutil.copytree(package, folder / package.name, ignore=shutil.ignore_patterns("__pycache__", ".*"))
+        else:
+            shutil.copyfile(package, folder / package.name)
 
 
 def _bot_config(folder: Path) -> str:
@@ -31,15 +60,19 @@ def _bot_config(folder: Path) -> str:
     return heading + yaml.safe_dump({"engine": engine}, sort_keys=False, allow_unicode=True)
 
 
-def write_launcher(model: Path, folder: Path, arguments: Sequence[str], import_paths: Sequence[Path]) -> None:
-    """Write the model's copy, the script and lichess-bot's settings.
+def write_launcher(
+    model: Path, folder: Path, arguments: Sequence[str], import_paths: Sequence[Path], modules: Sequence[str] = ()
+) -> None:
+    """Write copies of the model and of the user's own code, the script and lichess-bot's settings.
 
     Args:
         model: A model's folder or a Leela weights file.
         folder: Where to write them.
         arguments: The flags that the script passes to `chessmill uci`.
-        import_paths: The script's `PYTHONPATH`, for models and searches from a user's own package.
+        import_paths: Further folders for the script's `PYTHONPATH`, after the copied code.
+        modules: Those of the architecture, its encoding and the search.
     """
+    _copy_code(modules, folder / _CODE)
     if model.is_dir():
         model_name = _MODEL
         copy_tree(model, folder / model_name)

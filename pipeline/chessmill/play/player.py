@@ -77,6 +77,8 @@ class Choice:
         line: The moves that the player expects to follow `move`.
         mate: The number of moves to a proven mate. It is negative if the side to move gets mated.
         alternatives: The next best moves, best first, if `Limits.lines` asked for them and the player ranks lines.
+        centipawns: The score for the side to move, from a search that works in centipawns and has found no mate.
+        depth: The plies searched, from a search that deepens one ply at a time.
     """
 
     move: chess.Move
@@ -86,6 +88,8 @@ class Choice:
     line: tuple[chess.Move, ...] = ()
     mate: int | None = None
     alternatives: tuple["Choice", ...] = ()
+    centipawns: int | None = None
+    depth: int | None = None
 
 
 class Player(ABC):

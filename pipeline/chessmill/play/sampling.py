@@ -7,6 +7,8 @@ from typing import TypeVar
 
 Key = TypeVar("Key")
 
+VALUE_PER_LOGIT = 0.1  # at temperature 1, a move whose value is lower by this much is e times less likely
+
 
 def log_of(share: float) -> float:
     """The natural logarithm of a probability, kept finite even if the probability has rounded to 0."""

@@ -5,18 +5,22 @@ app read those declarations. This module does not import torch, so a search's al
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from threading import Event
-from typing import TYPE_CHECKING, ClassVar
+from typing import TYPE_CHECKING, ClassVar, Protocol, runtime_checkable
 
 import chess
 
+from chessmill.errors import ConfigError, require
 from chessmill.play.player import NO_LIMITS, Choice, Limits, Player
 from chessmill.runtime.targets import Registry
 
 if TYPE_CHECKING:
     from chessmill.models.model import Model
+    from chessmill.models.nnue.quantised import QuantisedNetwork
+
+NOT_NNUE = "search=alphabeta needs an NNUE model; for this model, write search=tree"
 
 
 @dataclass(frozen=True)
@@ -45,6 +49,7 @@ class Search(ABC):
 
     title: ClassVar[str] = ""  # a short description for menus
     needs_value: ClassVar[bool] = True  # whether the model must have a value head
+    needs_nnue: ClassVar[bool] = False  # whether it must be an NNUE
     limits: ClassVar[tuple[str, ...]] = ()  # which of `depth`, `nodes` and `seconds` a user may set as defaults
     default_depth: ClassVar[int | None] = None  # set only by a search that goes to a fixed depth
     uses_time: ClassVar[bool] = False  # whether a time limit on a move changes what it does
@@ -145,16 +150,65 @@ class DepthSearch(Search):
 
 
 class TreeSearch(Search):
-    """Monte Carlo tree search with the PUCT rule."""
+    """Monte Carlo tree search with the PUCT rule. `chessmill.play.tree_nodes` explains its options."""
 
     title = "tree"
     limits = ("depth", "nodes", "seconds")
     uses_time = True
+    _constants: Mapping[str, float] | None = None  # a subclass need not call this constructor
+
+    def __init__(
+        self,
+        exploration: float | None = None,
+        first_visit_penalty: float | None = None,
+        policy_temperature: float | None = None,
+    ) -> None:
+        positive = {"exploration": exploration, "policy_temperature": policy_temperature}
+        for key, number in positive.items():
+            require(number is None or number > 0, f"{key} is {number}; it must be above 0")
+        require((first_visit_penalty or 0) >= 0, f"first_visit_penalty is {first_visit_penalty}; it must be 0 or more")
+        given = positive | {"first_visit_penalty": first_visit_penalty}
+        self._constants = {key: number for key, number in given.items() if number is not None}
 
     def player(self, model: "Model", settings: SearchSettings, name: str) -> Player:
         from chessmill.play.tree import USUAL_LIMITS, TreePlayer
 
-        return TreePlayer(model, settings.megabytes, settings.limits.otherwise(USUAL_LIMITS), name, *settings.sampling)
+        usual = settings.limits.otherwise(USUAL_LIMITS)
+        return TreePlayer(model, settings.megabytes, usual, name, *settings.sampling, constants=self._constants)
+
+
+@runtime_checkable
+class _Nnue(Protocol):
+    """A network that can be run in integers."""
+
+    def quantised(self) -> "QuantisedNetwork": ...
+
+
+class AlphaBetaSearch(Search):
+    """Alpha-beta search with a quantised NNUE. `pruning` is `all`, `none`, or some techniques joined by `+`."""
+
+    title = "alpha-beta"
+    needs_value = False  # it runs the quantised weights, and never the torch network
+    needs_nnue = True
+    limits = ("depth", "nodes", "seconds")
+    uses_time = True
+
+    def __init__(self, pruning: str = "all") -> None:
+        self._pruning = pruning
+
+    def player(self, model: "Model", settings: SearchSettings, name: str) -> Player:
+        from chessmill.play.alphabeta.player import USUAL_LIMITS, AlphaBetaPlayer
+
+        if not isinstance(model.network, _Nnue):
+            raise ConfigError(NOT_NNUE)
+        weights = model.network.quantised()
+        usual = settings.limits.otherwise(USUAL_LIMITS)
+        return AlphaBetaPlayer(weights, settings.megabytes, usual, name, *settings.sampling, self._pruning)
+
+
+def is_nnue(model: "Model") -> bool:
+    """Return whether a model can play with the alpha-beta search."""
+    return isinstance(model.network, _Nnue)
 
 
 def has_value(model: "Model") -> bool:
@@ -163,12 +217,14 @@ def has_value(model: "Model") -> bool:
 
 
 class AutoSearch(TreeSearch):
-    """The tree search, or the policy if the model has no value or is asked to imitate a rating or a result."""
+    """Alpha-beta for an NNUE, and else the tree search, or the policy if the model has no value or imitates someone."""
 
     title = "automatic"
     needs_value = False
 
     def player(self, model: "Model", settings: SearchSettings, name: str) -> Player:
+        if is_nnue(model):
+            return AlphaBetaSearch().player(model, settings, name)
         if settings.imitates or not has_value(model):
             return PolicySearch().player(model, settings, name)
         return super().player(model, settings, name)
@@ -178,6 +234,7 @@ SEARCH_CLASSES: Registry[Search] = Registry(
     Search,
     {
         "auto": f"{__name__}.AutoSearch",
+        "alphabeta": f"{__name__}.AlphaBetaSearch",
         "none": f"{__name__}.NoSearch",
         "policy": f"{__name__}.PolicySearch",
         "value": f"{__name__}.ValueSearch",
@@ -190,4 +247,8 @@ SEARCH_CLASSES: Registry[Search] = Registry(
 def searches_for(model: "Model") -> dict[str, type[Search]]:
     """Return the built-in searches that a model can play with, by name."""
     valued = has_value(model)
-    return {name: search for name, search in SEARCH_CLASSES.items() if valued or not search.needs_value}
+    return {
+        name: search
+        for name, search in SEARCH_CLASSES.items()
+        if (valued or not search.needs_value) and (is_nnue(model) or not search.needs_nnue)
+    }

@@ -21,7 +21,9 @@ if TYPE_CHECKING:
 
 NO_SEARCH = "none"
 AUTO = "auto"
-SEARCHES = tuple(name for name in SEARCH_CLASSES if name not in (AUTO, NO_SEARCH))
+ALPHA_BETA = "alphabeta"
+# The searches that any model with a value can play with.
+SEARCHES = tuple(name for name in SEARCH_CLASSES if name not in (AUTO, NO_SEARCH, ALPHA_BETA))
 DEPTH = DepthSearch.default_depth
 OUTCOMES = {"win": 1, "draw": 0, "loss": -1}
 LIMIT_OPTIONS = ("depth", "nodes", "seconds")
@@ -52,7 +54,7 @@ class Style:
         outcome: The result to imitate for the side to move: 1, 0 or -1.
         decode: For a language model, `free` (the default) lets it write any text, and `legal` only legal moves.
         avoid_repetition: Whether the search `none` avoids repeating a position.
-        megabytes: The memory of the tree search.
+        megabytes: The memory of the tree search, or of the alpha-beta search's table.
         seed: The seed of the random choices. None gives different choices each time.
         options: The search's own options, as pairs of a name and the text that the user typed.
 
@@ -152,7 +154,7 @@ def load_player(folder: str | Path, search: str = AUTO, **style: Any) -> Player:
 
     Args:
         folder: A model's folder or a Leela weights file.
-        search: The search to play with. The default is the tree search where the model supports it.
+        search: The search to play with. The default is alpha-beta for an NNUE, or else the tree search if it fits.
         **style: Other fields of `Style`, such as `temperature=0.5`.
 
     Raises:

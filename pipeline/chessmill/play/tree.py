@@ -8,7 +8,7 @@ import itertools
 import math
 import random
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from threading import Event
 from typing import NamedTuple
@@ -63,7 +63,7 @@ class _Game(NamedTuple):
     moves: tuple[int, ...] = ()
 
 
-def _allocate(megabytes: int, batch: int, by_line: bool) -> Tree:
+def _allocate(megabytes: int, batch: int, by_line: bool, constants: Mapping[str, float]) -> Tree:
     """An empty tree. The operating system commits its memory only as the tree grows."""
     size = megabytes << 20
     nodes = int(size * (1 - _CACHE_SHARE)) // (NODE.itemsize + _EDGES_PER_NODE * EDGE.itemsize)
@@ -75,6 +75,7 @@ def _allocate(megabytes: int, batch: int, by_line: bool) -> Tree:
         waiting=np.zeros(batch, np.int64),
         positions=np.zeros((batch, POSITION_SIZE), np.int64),
         by_line=by_line,
+        **constants,
     )
 
 
@@ -105,6 +106,7 @@ class TreePlayer(Player):
         name: The name shown in reports.
         temperature: Above 0, the move is random. At 1, its probability is proportional to its visits.
         seed: The seed for those random choices.
+        constants: Values for `exploration`, `first_visit_penalty` or `policy_temperature`; see `tree_nodes`.
     """
 
     searches = True
@@ -117,6 +119,7 @@ class TreePlayer(Player):
         name: str = "tree",
         temperature: float = 0,
         seed: int = 0,
+        constants: Mapping[str, float] | None = None,
     ) -> None:
         self.model = model
         self.name = name
@@ -125,7 +128,7 @@ class TreePlayer(Player):
         self._generator = random.Random(seed)
         self._evaluator = Evaluator(model)
         batch = _CPU_BATCH if next(model.network.parameters()).is_cpu else _GPU_BATCH
-        self._tree = _allocate(megabytes, batch, model.reads_history)
+        self._tree = _allocate(megabytes, batch, model.reads_history, constants or {})
         self._root_value = 0.0  # the network's value for the root, without search
         self._drawing: set[str] = set()  # the root's moves that draw at once, whether or not they have been tried
 

@@ -31,6 +31,7 @@ _FIFTY_MOVES = 100  # in plies
 _LINE_MULTIPLIER = 0x9E3779B97F4A7C15  # a large odd number, for the rolling hash of a line's moves
 _DESCENTS_PER_LEAF = 3  # a batch is cut short after this many descents per leaf, as several may reach the same one
 
+# The defaults of the search's options. They are common values, and have not been tuned.
 EXPLORATION = 1.25
 # An untried move's value is its parent's, less this times the square root of the tried moves' total prior.
 FIRST_VISIT_PENALTY = 0.25
@@ -69,6 +70,9 @@ class Tree(NamedTuple):
     waiting: Array  # the indices of the nodes in the current batch
     positions: Array  # and their positions
     by_line: bool = False  # the network reads history, so two lines that reach one position cannot share its output
+    exploration: float = EXPLORATION
+    first_visit_penalty: float = FIRST_VISIT_PENALTY
+    policy_temperature: float = POLICY_TEMPERATURE
 
 
 def line_key(start_fen: str, moves: Iterable[int]) -> int:
@@ -215,7 +219,7 @@ def open_from_answer(tree: Tree, index: int, moves: Array, logits: Array, value:
     for number in range(node.edges):
         for column in range(len(moves)):
             if moves[column] == tree.edges[node.first_edge + number].move:
-                priors[number] = logits[column] / POLICY_TEMPERATURE
+                priors[number] = logits[column] / tree.policy_temperature
     priors = np.exp(priors - priors.max())
     priors /= priors.sum()
     for number in range(node.edges):
@@ -236,8 +240,8 @@ def _best_edge(tree: Tree, index: int) -> int:
     tried = 0.0
     for edge in tree.edges[node.first_edge : node.first_edge + node.edges]:
         tried += edge.prior * (edge.child != NO_NODE)
-    untried_value = node.total / node.visits - FIRST_VISIT_PENALTY * math.sqrt(tried)
-    bonus = EXPLORATION * math.sqrt(node.visits + node.pending)
+    untried_value = node.total / node.visits - tree.first_visit_penalty * math.sqrt(tried)
+    bonus = tree.exploration * math.sqrt(node.visits + node.pending)
     best = node.first_edge
     highest = -np.inf
     for number in range(node.first_edge, node.first_edge + node.edges):

@@ -10,9 +10,7 @@ from chessmill.models.model import Model
 from chessmill.play.lookahead import after, ended_value
 from chessmill.play.network import Evaluator
 from chessmill.play.player import NO_LIMITS, Choice, Limits, Player
-from chessmill.play.sampling import sample
-
-_VALUE_PER_LOGIT = 0.1  # at temperature 1, a move whose value is lower by this much is e times less likely
+from chessmill.play.sampling import VALUE_PER_LOGIT, sample
 
 
 class ValuePlayer(Player):
@@ -41,7 +39,7 @@ class ValuePlayer(Player):
         found = self._evaluator.of_games([children[move] for move in going_on])
         values = {move: -value for move, value in ended.items()}
         values |= {move: -answer.value for move, answer in zip(going_on, found, strict=True)}
-        move = sample(values, self.temperature * _VALUE_PER_LOGIT, self._generator)
+        move = sample(values, self.temperature * VALUE_PER_LOGIT, self._generator)
         scores = {one.uci(): value for one, value in values.items()}
         return Choice(move, max(values.values()), scores, {"nodes": len(values)})
 

@@ -63,6 +63,10 @@ class Project:
     def report(self, stage: str) -> Path:
         return self.root / "data" / "reports" / f"{stage}.json"
 
+    def headline(self, stage: str) -> Path:
+        """Return the file with the headline figures of a stage's report, which is DVC's metrics file for it."""
+        return self.root / "data" / "reports" / "headline" / f"{stage}.json"
+
     def reports(self) -> dict[str, dict[str, Any]]:
         """The report of each stage that has one."""
         return {stage: read_json(self.report(stage)) for stage in STAGES if self.report(stage).is_file()}

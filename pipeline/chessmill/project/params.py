@@ -1,7 +1,6 @@
 """Reading `params.yaml`, and turning its sections into checked config objects."""
 
 import dataclasses
-import difflib
 import inspect
 import math
 from collections.abc import Iterable, Iterator, Mapping
@@ -12,7 +11,7 @@ import yaml
 from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
-from chessmill.errors import ConfigError, require
+from chessmill.errors import ConfigError, UnknownSettingError, choose_from, did_you_mean, require
 from chessmill.runtime.targets import TARGET, Registry, settings_of
 
 Params: TypeAlias = dict[str, Any]
@@ -63,14 +62,30 @@ def select(params: Params, keys: Iterable[str]) -> Params:
     return chosen
 
 
+def target_module(params: Params, section: str) -> str:
+    """Return the module of the class that a section's `_target_` names."""
+    target = select(params, [f"{section}.{TARGET}"])[f"{section}.{TARGET}"]
+    return str(target).rpartition(".")[0]
+
+
+def without_tracker(params: Params) -> tuple[Params, list[str]]:
+    """Take `train.tensorboard` out of a run's settings, because DVC would train again whenever it changed.
+
+    Returns:
+        The settings with it switched off, and the trackers that it asked for.
+    """
+    if not params.get("train", {}).get("tensorboard"):
+        return params, []
+    return params | {"train": params["train"] | {"tensorboard": False}}, ["tensorboard"]
+
+
 def reject_unknown(prefix: str, keys: Iterable[str], known: Iterable[str]) -> None:
     """Raise `ConfigError` for the first of `keys` that is not among `known`, and suggest a close match."""
     known = list(known)
     for key in keys:
         if key not in known:
-            close = difflib.get_close_matches(str(key), known, 1)
-            hint = f"did you mean {prefix}{close[0]}?" if close else f"there are {', '.join(known)}"
-            raise ConfigError(f"{prefix}{key} is not a setting; {hint}")
+            hint = did_you_mean(key, known, prefix) or f"there are {', '.join(known)}"
+            raise UnknownSettingError(f"{prefix}{key} is not a setting; {hint}", f"{prefix}{key}")
 
 
 def build(config_class: type[Config], section: str, values: Any) -> Config:
@@ -103,7 +118,7 @@ def chosen_target(registry: Registry[Any], section: str, values: Any) -> str:
     name = str(values.get("name"))
     require(
         name in registry,
-        f"{section}.name is {name!r}; choose from {', '.join(registry)}, or name your own class in {section}.{TARGET}",
+        f"{section}.name is {name!r}; {choose_from(name, registry)}, or name your own class in {section}.{TARGET}",
     )
     return registry.targets[name]
 

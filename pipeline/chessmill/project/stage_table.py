@@ -5,7 +5,7 @@ named by dotted path, so that reading the table imports none of them.
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -24,6 +24,8 @@ class StageSpec:
     other_params: tuple[str, ...] = ()  # the settings that it reads from other stages' sections
     logs: tuple[str, ...] = ()  # further folders under `data/`, which Git tracks instead of DVC's cache
     is_side_study: bool = False  # no model depends on it, so it is not part of a run's record
+    # The few figures of its report that `dvc exp show` lists: each column's name, and its dotted key in the report.
+    headline: Mapping[str, str] = field(default_factory=dict)
 
     @property
     def params(self) -> tuple[str, ...]:
@@ -109,6 +111,7 @@ _SPECS = (
         estimate="chessmill.stages.planning.costs.train",
         other_params=("encoding",),
         logs=("live",),
+        headline={"validation_loss": "validation_loss", "parameters": "parameters", "train_seconds": "seconds"},
     ),
     StageSpec(
         name="evaluate",
@@ -118,6 +121,13 @@ _SPECS = (
         run="chessmill.stages.evaluate.run",
         dependencies="chessmill.stages.dependencies.evaluate",
         estimate="chessmill.stages.planning.costs.evaluate",
+        headline={
+            "ladder_rating": "ladder_rating.elo",
+            "puzzle_accuracy": "puzzle_accuracy",
+            "best_move_accuracy": "test.best_move_accuracy",
+            "played_move_accuracy": "test.played_move_accuracy",
+            "test_loss": "test.loss",
+        },
     ),
     StageSpec(
         name="openings",

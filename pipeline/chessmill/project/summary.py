@@ -32,6 +32,8 @@ def _imitation(report: Report) -> Iterator[str]:
 
 def describe(stage: str, report: Report) -> Iterator[str]:
     """Yield lines that say what a stage did, and name every limit that cut its data."""
+    if report.get("enabled") is False:
+        return
     if "rows_out" in report:
         dropped = ", ".join(f"{reason} {count:,}" for reason, count in report["dropped"].items())
         line = f"{report['rows_in']:,} in, {report['rows_out']:,} out" + (f" (dropped: {dropped})" if dropped else "")
@@ -42,6 +44,8 @@ def describe(stage: str, report: Report) -> Iterator[str]:
         yield f"download: {report['files']:,} file(s), {report['bytes'] / 1e6:,.1f} MB"
     if "parameters" in report:
         yield f"train: {report['parameters']:,} parameters, {report['samples']:,} samples in {report['seconds']:,.0f} s"
+    if "validation_loss" in report:
+        yield f"train: validation loss {report['validation_loss']:.4f}"
     for resumed in report.get("resumed_under_other_code", []):
         yield f"train: resumed after step {resumed['step']:,} under other code ({'; '.join(resumed['changes'])})"
     if "kept_step" in report:

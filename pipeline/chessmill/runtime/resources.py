@@ -11,6 +11,12 @@ from chessmill.errors import ConfigError
 DEVICE_VARIABLE = "CHESSMILL_DEVICE"
 CLUSTER_VARIABLE = "CHESSMILL_CLUSTER"
 
+# chessmill sets these for the stages that it starts.
+NAME_VARIABLE = "DVC_EXP_NAME"  # the name that the run will be recorded under; `dvc exp run` sets it too
+PACE_VARIABLE = "CHESSMILL_PACE"  # the pace of the timed run that `verify` repeats, as JSON
+STAGES_VARIABLE = "CHESSMILL_STAGES_FILE"  # where stages list their names for `run`, which prints their reports itself
+PROGRESS_VARIABLE = "CHESSMILL_PROGRESS_FILE"  # where training keeps its step and losses for `sweep status`
+
 
 def count_from_environment(name: str) -> int | None:
     """Return the positive whole number in an environment variable, or None if it is unset or empty."""

@@ -5,6 +5,7 @@ from collections.abc import Container
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from chessmill.games.mix import MixPart
 from chessmill.storage.files import checksum
 from chessmill.storage.inputs import InputFile
 
@@ -17,6 +18,9 @@ class Fetched:
 
     files: list[InputFile]  # in reading order
     caps: list[str] = field(default_factory=list)  # one sentence for each limit, such as max_games, that cut the data
+    # Only a mix has these two: its parts by name, and the name of each file's part.
+    mix: dict[str, MixPart] = field(default_factory=dict)
+    part_of_file: list[str] = field(default_factory=list)
 
     @classmethod
     def of(cls, *paths: Path) -> "Fetched":

@@ -13,5 +13,6 @@ SOURCES: Registry[Source] = Registry(
         "lichess": "chessmill.sources.lichess.LichessSource",
         "lichess_user": "chessmill.sources.lichess_user.LichessUserSource",
         "chesscom": "chessmill.sources.chesscom.ChesscomSource",
+        "mix": "chessmill.project.mix.MixSource",
     },
 )

@@ -1,40 +1,47 @@
-"""`source=selfplay`: seeded Stockfish self-play. Game N is the same for any number of games or workers."""
+"""`source=selfplay`: seeded games of Stockfish against itself, or of any player that `source.player` describes.
+
+Stockfish's game N is the same for any number of games or workers. `player_games` plays the games of other players.
+"""
 
 import math
+import pkgutil
 import random
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 import chess
 
+from chessmill.board.scores import MATE, MAX_CP
 from chessmill.engine.find import find_stockfish
 from chessmill.engine.uci import Engine
-from chessmill.errors import require_at_least
+from chessmill.errors import require, require_at_least
 from chessmill.executors.base import Executor
 from chessmill.fingerprints.dependencies import Dependencies, Locations
 from chessmill.fingerprints.marks import not_fingerprinted
-from chessmill.play.match import game_result
+from chessmill.play.game import game_result
 from chessmill.sources.base import GAME_COLUMNS, Credit, FetchContext, Source, SourceSize
 from chessmill.sources.fetched import Fetched
+from chessmill.sources.generating import write_batches
 from chessmill.sources.sizes import PGN_GAME_BYTES
-from chessmill.storage.files import by_rename, write_text
-from chessmill.storage.inputs import InputFile
-from chessmill.storage.manifest import Part
-from chessmill.storage.work import Piece, resume_piece
+
+# It is loaded by name, so that an edit to a network or a search does not make Stockfish play its games again.
+_PLAYER_GAMES = "chessmill.sources.player_games.PlayerGames"
 
 _GAMES_PER_TASK = 50
 _OPENING_CHOICES = 8  # an opening move is any of the engine's best few at depth 1
-
 
 # For estimates, measured with Stockfish 15.1 on one x86 core.
 _PLIES_PER_GAME = 105
 _SECONDS_PER_PLY = 6e-4
 _SECONDS_PER_NODE = 2.5e-6
+_SECONDS_PER_PLAYERS_PLY = 1.5e-3  # a `medium` squareformer with no search
 
 
 @dataclass
 class SelfplaySource(Source):
-    """Games that Stockfish plays against itself, with each side at a random strength."""
+    """Games that Stockfish plays against itself, with each side at a random strength, or the games of `player`."""
 
     name: str = "selfplay"
     games: int = 1500
@@ -43,12 +50,33 @@ class SelfplaySource(Source):
     min_nodes: int = 50  # each side's node limit is drawn between these two
     max_nodes: int = 1500
     max_plies: int = 300  # a game ends here at the latest
+    keep_scores: bool = False  # write the scores of Stockfish's searches into the games, for annotate=selfplay
+    player: str | None = None  # who plays in place of Stockfish, described as for `chessmill match`
+    opponent: str | None = None  # whom `player` plays, with alternating colours; by default itself
+    book: str | None = None  # a file of positions or games from which the games of `player` start
 
     def __post_init__(self) -> None:
         super().__post_init__()
         require_at_least(1, "source", games=self.games, min_nodes=self.min_nodes, max_plies=self.max_plies)
         require_at_least(0, "source", seed=self.seed, opening_plies=self.opening_plies)
         require_at_least(self.min_nodes, "source", max_nodes=self.max_nodes)
+        for key in ("opponent", "book"):
+            require(self.player or not getattr(self, key), f"source.{key} needs a player: add source.player=PLAYER")
+        require(
+            not (self.player and self.keep_scores),
+            "source.keep_scores is for Stockfish's own games; label those of source.player with annotate=stockfish",
+        )
+
+    @property
+    def count(self) -> int:
+        """How many games are played."""
+        return min(self.games, self.max_games or self.games)
+
+    def _player_games(self, locations: Locations) -> Any:
+        players = {"player": self.player, "opponent": self.opponent}
+        return pkgutil.resolve_name(_PLAYER_GAMES).of(
+            players, self.book, locations, seed=self.seed, opening_plies=self.opening_plies, max_plies=self.max_plies
+        )
 
     @property
     @not_fingerprinted
@@ -56,13 +84,19 @@ class SelfplaySource(Source):
         return False
 
     def fetch(self, context: FetchContext) -> Fetched:
-        games = generate(self, context.folder / "selfplay.pgn", context.executor, context.folder)
-        part = Part.of(context.folder, "selfplay.pgn", games)
-        caps = [f"source.max_games stopped self-play at {games:,} of {self.games:,} games"]
-        return Fetched([InputFile(part.name, part.path, part.checksum)], caps if games < self.games else [])
+        pgn = context.folder / "selfplay.pgn"
+        if self.player:
+            self._player_games(context.locations).write(self.count, pgn, context.executor, context.folder)
+        else:
+            generate(self, pgn, context.executor, context.folder)
+        caps = [f"source.max_games stopped self-play at {self.count:,} of {self.games:,} games"]
+        return Fetched(Fetched.of(pgn).files, caps if self.count < self.games else [])
 
     @not_fingerprinted
     def identity(self, locations: Locations) -> Dependencies:
+        if self.player:
+            found: Dependencies = self._player_games(locations).dependencies()
+            return found
         return Dependencies(stockfish=True)
 
     @not_fingerprinted
@@ -71,16 +105,23 @@ class SelfplaySource(Source):
 
     @not_fingerprinted
     def size(self, locations: Locations) -> SourceSize:
-        games = min(self.games, self.max_games or self.games)
         spread = math.log(self.max_nodes / self.min_nodes)
         mean_nodes = (self.max_nodes - self.min_nodes) / spread if spread else self.max_nodes  # of a log-uniform draw
-        plies = games * min(_PLIES_PER_GAME, self.max_plies)
-        seconds = plies * (_SECONDS_PER_PLY + mean_nodes * _SECONDS_PER_NODE)
-        return SourceSize(games, games * PGN_GAME_BYTES, seconds=seconds, plies=_PLIES_PER_GAME)
+        per_ply = _SECONDS_PER_PLAYERS_PLY if self.player else _SECONDS_PER_PLY + mean_nodes * _SECONDS_PER_NODE
+        seconds = self.count * min(_PLIES_PER_GAME, self.max_plies) * per_ply
+        return SourceSize(self.count, self.count * PGN_GAME_BYTES, seconds=seconds, plies=_PLIES_PER_GAME)
 
     @not_fingerprinted
     def credit(self) -> Credit:
+        if self.player:
+            return Credit("The games were played by programs, for this dataset.")
         return Credit("Stockfish played the games against itself, for this dataset.")
+
+
+def _eval_comment(score: int) -> str:
+    """Write White's score, coded as in `board.scores`, as a PGN comment."""
+    moves_to_mate = MATE - score if score > 0 else -MATE - score
+    return f"{{ [%eval {score / 100:.2f}] }}" if abs(score) <= MAX_CP else f"{{ [%eval #{moves_to_mate}] }}"
 
 
 def _play(engine: Engine, config: SelfplaySource, number: int) -> str:
@@ -89,7 +130,9 @@ def _play(engine: Engine, config: SelfplaySource, number: int) -> str:
     span = math.log(config.min_nodes), math.log(config.max_nodes)
     nodes = [round(math.exp(generator.uniform(*span))) for _ in "wb"]
     opening_plies = generator.randint(config.opening_plies // 2, config.opening_plies)
-    board, played, text = chess.Board(), "startpos moves", []
+    board = chess.Board()
+    played = "startpos moves"
+    text: list[str] = []
     engine.send("ucinewgame")
     while not (result := game_result(board)) and board.ply() < config.max_plies:
         ply = board.ply()
@@ -98,7 +141,11 @@ def _play(engine: Engine, config: SelfplaySource, number: int) -> str:
         if ply < opening_plies:
             move = generator.choice(engine.search(played, "depth 1", fresh=False).lines).move
         else:
-            move = engine.search(played, f"nodes {nodes[ply % 2]}", fresh=False).best_move
+            move, found = engine.search(played, f"nodes {nodes[ply % 2]}", fresh=False)
+            if config.keep_scores and found and text:
+                # A position's evaluation follows the move that led to it, and is from White's point of view.
+                score = found[0].score if board.turn == chess.WHITE else -found[0].score
+                text[-1] += f" {_eval_comment(score)}"
         played += f" {move}"
         text.append(("" if ply % 2 else f"{ply // 2 + 1}. ") + board.san_and_push(board.parse_uci(move)))
     name = engine.name.replace("\\", "").replace('"', "")
@@ -116,34 +163,13 @@ def _play(engine: Engine, config: SelfplaySource, number: int) -> str:
     return header + "\n" + "\n".join(lines) + f" {result or '*'}\n\n"
 
 
-@dataclass(frozen=True)
-class _Task:
-    numbers: range
-    config: SelfplaySource
-    command: str
-    work: Path
-
-
-def _play_some(task: _Task) -> Part:
-    name = f"{task.numbers.start}.pgn"
-
-    def build() -> Piece:
-        with Engine([task.command]) as engine:
-            engine.configure_if_declared(Threads=1, Hash=1)
-            games = [_play(engine, task.config, number) for number in task.numbers]
-        write_text(task.work / "pieces" / name, "".join(games))
-        return Piece([Part.of(task.work / "pieces", name, len(games))], {})
-
-    return resume_piece(task.work / "receipts" / f"{name}.json", task.work / "pieces", build).parts[0]
+def _play_batch(config: SelfplaySource, numbers: range) -> str:
+    with Engine([find_stockfish()]) as engine:
+        engine.configure_if_declared(Threads=1, Hash=1)
+        return "".join(_play(engine, config, number) for number in numbers)
 
 
 def generate(config: SelfplaySource, pgn: Path, executor: Executor, work: Path) -> int:
-    """Write the games to the file `pgn`, and return how many there are."""
-    games, command = min(config.games, config.max_games or config.games), find_stockfish()
-    starts = range(0, games, _GAMES_PER_TASK)
-    tasks = [_Task(range(start, min(start + _GAMES_PER_TASK, games)), config, command, work) for start in starts]
-    pieces = executor.map(_play_some, tasks, f"Playing {games:,} games")
-    with by_rename(pgn) as partial, partial.open("wb") as file:
-        for piece in pieces:
-            file.write(piece.path.read_bytes())
-    return games
+    """Write Stockfish's games to the file `pgn`, and return how many there are."""
+    write_batches(partial(_play_batch, config), config.count, _GAMES_PER_TASK, pgn, executor, work)
+    return config.count

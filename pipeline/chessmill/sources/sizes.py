@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from chessmill.games.streams import members
+from chessmill.games.tables.binary import count_entries
 from chessmill.sources.base import SourceSize
 from chessmill.storage.inputs import find_files
 
@@ -35,7 +36,10 @@ def _rows_of_file(path: Path) -> float:
         for member in found:
             head = member.stream.read(left)
             openings = _GAME_OPENING.findall(head)
-            rows += max(map(openings.count, set(openings))) if openings else head.count(b"\n")
+            entries = count_entries(head)
+            if entries is None:
+                entries = max(map(openings.count, set(openings))) if openings else head.count(b"\n")
+            rows += entries
             if not (left := left - len(head)):
                 return rows * size / member.position()
     return rows

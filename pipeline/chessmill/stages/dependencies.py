@@ -4,11 +4,13 @@
 before any stage has spent time.
 """
 
+import re
+
 from chessmill.dataset.pretrained import folder_checksums
 from chessmill.errors import EngineError, require
 from chessmill.fingerprints.dependencies import Dependencies
 from chessmill.project.folder import Project
-from chessmill.project.params import Params
+from chessmill.project.params import Params, target_module
 from chessmill.runtime.console import say
 from chessmill.stages.inputs.base_model import INIT_FROM
 from chessmill.stages.inputs.checked import check_once
@@ -17,9 +19,13 @@ from chessmill.stages.inputs.keep_base import keep_base
 from chessmill.stages.inputs.puzzle_file import puzzle_file
 from chessmill.stages.locations import locations_of
 from chessmill.stages.opponents import opponent_dependencies
-from chessmill.stages.validate import Settings, target_module
+from chessmill.stages.validate import Settings
 from chessmill.storage.files import read_json
 from chessmill.storage.inputs import InputFile, content_hash
+from chessmill.tracking.commands import running_dvc_arguments
+
+# An argument of DVC's that asks for the openings study: the stage as a target, or an override of one of its settings.
+_NAMES_OPENINGS = re.compile(r"(dvc\.yaml:)?openings|(-S|--set-param=)?openings\.(?!enabled=).*")
 
 
 def _class_module(instance: object) -> Dependencies:
@@ -105,9 +111,12 @@ def evaluate(project: Project, params: Params, settings: Settings) -> Dependenci
 
 
 def openings(project: Project, params: Params, settings: Settings) -> Dependencies:
-    setting = params.get("openings", {}).get("names")
-    if not setting:
-        return Dependencies()
+    section = params.get("openings", {})
+    named = any(map(_NAMES_OPENINGS.fullmatch, running_dvc_arguments()))
+    asked = Dependencies(facts={"request": bool(section.get("enabled") or named)})
+    setting = section.get("names")
+    if not (setting and asked.facts["request"]):
+        return asked
     path = project.input(setting)
     require(
         path.is_file(), f"openings.names is {setting}, which is not a file (relative paths start at {project.base})"
@@ -120,4 +129,4 @@ def openings(project: Project, params: Params, settings: Settings) -> Dependenci
         read_names(path)
 
     check_once(project, [file.checksum, "names"], read)
-    return Dependencies([file])
+    return asked | Dependencies([file])

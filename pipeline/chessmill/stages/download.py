@@ -7,6 +7,7 @@ checksums, because DVC would otherwise keep a copy of each.
 from pathlib import Path
 
 from chessmill.errors import InputError
+from chessmill.games.mix import mix_details
 from chessmill.project.params import build_chosen
 from chessmill.sources.base import FetchContext
 from chessmill.sources.registry import SOURCES
@@ -30,6 +31,9 @@ def run(stage: Stage) -> Report:
                 link_or_copy(file.path, work / "out" / stored)
                 parts.append(Part(work / "out", stored, 0, file.checksum))
             listed.append({"name": file.name, "checksum": file.checksum, "stored": stored})
-        write_manifest(work / "out", "raw", parts, {"table": source.table, "inputs": listed})
+        for entry, name in zip(listed, fetched.part_of_file, strict=False):
+            entry["part"] = name
+        details = {"table": source.table, "inputs": listed, **mix_details(fetched.mix)}
+        write_manifest(work / "out", "raw", parts, details)
         size = sum(file.path.stat().st_size for file in fetched.files)
     return {"files": len(listed), "bytes": size, "caps": fetched.caps}

@@ -1,7 +1,4 @@
-"""`evaluate`: score the trained model's policy on held-out rows, on puzzles and in games.
-
-The report keeps its details in lists, because `dvc metrics` and `dvc exp show` leave lists out of their tables.
-"""
+"""`evaluate`: score the trained model's policy on held-out rows, on puzzles and in games."""
 
 from chessmill.dataset.shard import hash_of_test_rows
 from chessmill.engine.find import find_stockfish

@@ -5,6 +5,9 @@ from typing import Any
 from chessmill.errors import InputError
 from chessmill.games.ingest import ingest
 from chessmill.games.ingest_config import IngestConfig
+from chessmill.games.ingest_mix import ingest_mix
+from chessmill.games.ingest_output import TABLES
+from chessmill.games.mix import mix_of
 from chessmill.project.params import build
 from chessmill.stages.context import Report, Stage
 from chessmill.storage.files import digest_of
@@ -25,19 +28,29 @@ def _input_file(stage: Stage, raw: Manifest, listed: dict[str, Any]) -> InputFil
 
 def run(stage: Stage) -> Report:
     raw = stage.input("download", "raw")
-    table = raw.details["table"]
+    config = build(IngestConfig, "ingest", stage.params["ingest"])
+    code = digest_of(stage.work_key())
+
+    def files_of(part: str | None) -> list[InputFile]:
+        return [_input_file(stage, raw, listed) for listed in raw.details["inputs"] if listed.get("part") == part]
+
     with stage.work(raw) as work:
-        report = ingest(
-            [_input_file(stage, raw, listed) for listed in raw.details["inputs"]],
-            work / "out",
-            build(IngestConfig, "ingest", stage.params["ingest"]),
-            stage.executor,
-            stage.project.work,
-            code=digest_of(stage.work_key()),
-            max_games=stage.params["source.max_games"],
-            table=table,
-        )
-    kept, rejected = report[table], report["rejected"]
+        if mix := mix_of(raw):
+            files = {name: files_of(name) for name in mix}
+            report = ingest_mix(files, mix, work / "out", config, stage.executor, stage.project.work, code)
+        else:
+            report = ingest(
+                files_of(None),
+                work / "out",
+                config,
+                stage.executor,
+                stage.project.work,
+                code=code,
+                max_games=stage.params["source.max_games"],
+                table=raw.details["table"],
+            )
+    kept = sum(report.get(table, 0) for table in TABLES)
+    rejected = report["rejected"]
     return {
         "rows_in": kept + rejected,
         "rows_out": kept,

@@ -8,10 +8,16 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from chessmill.engine.find import find_stockfish
-from chessmill.engine.uci import Engine
+from chessmill.engine.find import find_stockfish, stockfish_identity
 from chessmill.errors import ConfigError, EngineError
-from chessmill.executors.backend import BACKENDS, DEFAULT_BACKEND, Backend, BackendConfig, ClusterError, backend_for
+from chessmill.executors.backend import (
+    BACKENDS,
+    DEFAULT_BACKEND,
+    BackendConfig,
+    ClusterError,
+    StageBackend,
+    backend_for,
+)
 from chessmill.executors.base import Executor, Result
 from chessmill.executors.local import LocalExecutor
 from chessmill.executors.node_check import NodeCheck, requiring
@@ -53,7 +59,7 @@ def _backend_note(project: Project) -> Path:
     return jobs_folder(project).with_suffix(".backend")
 
 
-def _chosen_backend(project: Project) -> Backend[Any] | None:
+def _chosen_backend(project: Project) -> StageBackend[Any] | None:
     cluster = chosen_cluster(project)
     if cluster is None:
         return None
@@ -69,12 +75,11 @@ def prepare_cluster(project: Project) -> None:
         BACKENDS.load(note.read_text("utf-8") if note.exists() else DEFAULT_BACKEND).end_leftovers(jobs_folder(project))
 
 
-def _check_node(fingerprint: dict[str, Any], engine: str | None) -> None:
+def _check_node(fingerprint: dict[str, Any], with_engine: bool) -> None:
     """Raise unless this node has the code, library versions and engine that a stage's fingerprint records."""
     found: dict[str, dict[str, str]] = code_fingerprint(fingerprint["code"])
-    if engine is not None:
-        with Engine([engine]) as running:
-            found["engine"] = running.identity
+    if with_engine:
+        found["engine"] = stockfish_identity()
     for kind, values in found.items():
         for name, expected in fingerprint[kind].items():
             if values.get(name) != expected:
@@ -88,11 +93,11 @@ def _check_node(fingerprint: dict[str, Any], engine: str | None) -> None:
 
 
 def _node_check(fingerprint: dict[str, Any]) -> NodeCheck:
-    engine = None
+    with_engine = False
     if fingerprint.get("engine"):
         with suppress(EngineError):  # the stage reports a missing engine itself, if it turns out to need one
-            engine = find_stockfish()
-    return partial(_check_node, fingerprint, engine)
+            with_engine = bool(find_stockfish())
+    return partial(_check_node, fingerprint, with_engine)
 
 
 def executor_for(project: Project, fingerprint: dict[str, Any]) -> Executor:

@@ -22,6 +22,7 @@ from chessmill.runtime.console import say
 from chessmill.stages.resume import describe_released_checkpoints
 from chessmill.stages.validate import Settings, validate
 from chessmill.storage.files import read_json, write_json
+from chessmill.training.trackers import chosen_trackers
 
 
 @functools.cache
@@ -76,6 +77,7 @@ def prepare(project: Project) -> None:
             "conf/ has changed since params.yaml was composed; run `chessmill compose`, which replaces"
             " params.yaml, or `chessmill run`"
         )
+    chosen_trackers()  # refuses one that is not installed, before any stage has spent time
     describe_released_checkpoints(project)
     with remembering_parses(project.work / "checked"):
         for stage, fingerprint in fingerprints(project, params).items():

@@ -11,7 +11,7 @@ from chessmill.fingerprints.code import code_fingerprint
 from chessmill.games.rows import LABEL_COLUMNS, ROWS
 from chessmill.labels.registry import TEACHERS
 from chessmill.labels.teacher import Teacher
-from chessmill.project.params import Params, build, build_chosen, reject_unknown, select
+from chessmill.project.params import Params, build, build_chosen, reject_unknown, select, target_module
 from chessmill.project.schema import SECTIONS
 from chessmill.runtime.console import say
 from chessmill.runtime.resources import CLUSTER_VARIABLE
@@ -45,12 +45,6 @@ def settings_from(params: Params) -> Settings:
         build(TrainConfig, "train", params["train"]),
         build(EvaluateConfig, "evaluate", params["evaluate"]),
     )
-
-
-def target_module(params: Params, section: str) -> str:
-    """Return the module of the class that a section's `_target_` names."""
-    target = select(params, [f"{section}.{TARGET}"])[f"{section}.{TARGET}"]
-    return str(target).rpartition(".")[0]
 
 
 def _columns_needed(params: Params, train: TrainConfig, work: Path) -> list[str]:
@@ -119,6 +113,12 @@ def validate(params: Params, work: Path) -> Settings:
     if (puzzles := settings.evaluate.puzzles) and puzzles != "lichess" and is_download(puzzles):
         check_url("evaluate.puzzles", puzzles)
     _check_columns(settings, params, work)
+    if settings.sample.mistake_candidates > 1 and settings.annotate.columns():
+        require(
+            settings.annotate.cost(held_out=False).scored_moves > 1,
+            "sample.mistake_candidates needs labels that score several moves;"
+            " use annotate=stockfish annotate.multipv=all",
+        )
     for_teacher = params["annotate"].get("target_temperature")
     for_student = params["model"].get("target_temperature")
     if for_teacher and for_student and for_teacher != for_student:

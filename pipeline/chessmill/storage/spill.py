@@ -4,7 +4,9 @@ A typical use runs one query over all of a table's shards and saves its result w
 reads the rows that concern its own shard with `rows_of_part`.
 """
 
+import bisect
 import errno
+import functools
 import glob
 import os
 import tempfile
@@ -77,11 +79,20 @@ def save_by_part(connection: "DuckDBPyConnection", query: str, path: Path) -> in
     return int(connection.execute(copy).fetchall()[0][0])
 
 
+@functools.lru_cache(1)
+def _row_groups(path: Path, version: tuple[int, int]) -> tuple[pq.FileMetaData, list[int], list[int]]:
+    """Return a file's metadata, and the first and last part in each row group. `version` only keys the cache."""
+    metadata = pq.read_metadata(path)
+    column = [metadata.schema.column(index).path for index in range(metadata.num_columns)].index("part")
+    spans = [metadata.row_group(group).column(column).statistics for group in range(metadata.num_row_groups)]
+    return metadata, [span.min for span in spans], [span.max for span in spans]
+
+
 def rows_of_part(path: Path, part: int) -> pa.Table:
-    """Read one shard's rows from a file that `save_by_part` wrote, without reading the whole file."""
-    with pq.ParquetFile(path) as file:
-        column = file.schema_arrow.get_field_index("part")
-        ranges = (file.metadata.row_group(group).column(column).statistics for group in range(file.num_row_groups))
-        groups = [group for group, span in enumerate(ranges) if span.min <= part <= span.max]
-        table = file.read_row_groups(groups, use_threads=False)
+    """Read one shard's rows from a file that `save_by_part` wrote, in a time that does not grow with the file."""
+    status = path.stat()
+    metadata, firsts, lasts = _row_groups(path, (status.st_size, status.st_mtime_ns))
+    groups = range(bisect.bisect_left(lasts, part), bisect.bisect_right(firsts, part))
+    with pq.ParquetFile(path, metadata=metadata) as file:
+        table = file.read_row_groups(list(groups), use_threads=False)
     return table.filter(pc.equal(table["part"], part))

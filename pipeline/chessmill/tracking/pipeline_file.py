@@ -9,7 +9,9 @@ from chessmill.project.stage_table import STAGE_TABLE, StageSpec
 
 _HEADER = """\
 # A stage is given only the params that it lists here. DVC learns of changes to its code, its engine and the
-# user's own files through the fingerprint that `prepare` writes for it on every run.
+# user's own files through the fingerprint that `prepare` writes for it on every run. `prepare` declares only the
+# first stage's, which is enough to make it run first, and keeps `dvc dag` readable. `train` and `evaluate` are
+# listed next, because `dvc exp show` orders its columns as this file does.
 stages:
   prepare:
     cmd: python pipeline/run.py stage prepare
@@ -31,18 +33,23 @@ def _stage_lines(spec: StageSpec) -> Iterator[str]:
     yield f"    cmd: python pipeline/run.py stage {spec.name}"
     yield f"    deps: [{', '.join([_fingerprint(spec.name), *inputs])}]"
     yield f"    params: [{', '.join(spec.params)}]"
+    yield "    outs:"
     if spec.output:
-        yield "    outs:"
         yield f"      - data/{spec.output}"
-        yield from (f"      - data/{folder}: {{cache: false}}" for folder in spec.logs)
-    yield "    metrics:"
-    yield f"      - data/reports/{spec.name}.json: {{cache: false}}"
+    report = f"      - data/reports/{spec.name}.json: {{cache: false}}"
+    yield from (f"      - data/{path}: {{cache: false}}" for path in spec.logs)
+    if spec.headline:  # its long report would flood `dvc exp show`
+        yield from (report, "    metrics:", f"      - data/reports/headline/{spec.name}.json: {{cache: false}}")
+    else:  # an uncached output that is no metric keeps a stage out of DVC's run cache until the run is recorded
+        yield from ("    metrics:", report)
 
 
 def pipeline_file() -> str:
     """Return the text of `dvc.yaml`."""
-    fingerprints = [f"      - {_fingerprint(stage)}: {{cache: false, persist: true}}" for stage in STAGE_TABLE]
-    stages = [line for spec in STAGE_TABLE.values() for line in _stage_lines(spec)]
+    first = [spec.name for spec in STAGE_TABLE.values() if not spec.reads]
+    fingerprints = [f"      - {_fingerprint(stage)}: {{cache: false, persist: true}}" for stage in first]
+    headlines_first = sorted(STAGE_TABLE.values(), key=lambda spec: not spec.headline)
+    stages = [line for spec in headlines_first for line in _stage_lines(spec)]
     return "\n".join([_HEADER, *fingerprints, *stages, _PLOTS, ""])
 
 

@@ -15,7 +15,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from chessmill.errors import ChessmillError, ConfigError, InputError
+from chessmill.errors import ChessmillError, ConfigError, InputError, did_you_mean
 from chessmill.project.folder import OUTPUTS, Project
 from chessmill.project.params import Params, flatten
 from chessmill.project.yaml_files import read_yaml
@@ -103,13 +103,13 @@ def _outdated(stages: Mapping[str, Any], params: Params, files: Mapping[str, byt
         for key, value in flatten(stages[name].get("params", {}).get("params.yaml", {})):
             if settings.get(key) != value:
                 yield f"{key} changed after {name} ran"
-        for dependency in stages[name].get("deps", []):
-            if made.get(dependency["path"], dependency["md5"]) != dependency["md5"]:
-                yield f"{dependency['path']} changed after {name} ran"
+        read = {dependency["path"]: dependency["md5"] for dependency in stages[name].get("deps", [])}
+        yield from (f"{path} changed after {name} ran" for path, md5 in read.items() if made.get(path, md5) != md5)
+        locked = read | made
         for path in (_REPORTS[name], _FINGERPRINTS[name]):
             if (content := files[path]) is None:
                 yield f"it has no {path}"
-            elif hashlib.md5(content.replace(b"\r\n", b"\n"), usedforsecurity=False).hexdigest() != made.get(path):
+            elif hashlib.md5(content.replace(b"\r\n", b"\n"), usedforsecurity=False).hexdigest() != locked.get(path):
                 yield f"its {path} is not the one that dvc.lock records"
 
 
@@ -179,9 +179,9 @@ def _named(project: Project, name: str, experiments: Sequence[Revision]) -> list
 
 def _unknown(name: str, experiments: Sequence[Revision]) -> InputError:
     newest = ", ".join(one.name for one in experiments[:-6:-1])
-    return InputError(
-        f"there is no experiment or commit {name}; {f'the newest are {newest}' if newest else _HOW_TO_FETCH}"
-    )
+    advice = f"the newest are {newest}" if newest else _HOW_TO_FETCH
+    close = did_you_mean(name, (one.name for one in experiments))
+    return InputError(f"there is no experiment or commit {name}; {advice}" + (f" ({close})" if close else ""))
 
 
 def _finished(revision: Revision, run: Run | str) -> Run:

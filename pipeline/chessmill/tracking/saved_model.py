@@ -5,14 +5,17 @@ from contextlib import suppress
 from pathlib import Path
 
 from chessmill.errors import ConfigError, DamagedError, InputError
+from chessmill.fingerprints.code import code_fingerprint, first_few
 from chessmill.models.hub import download_model, is_on_hub
 from chessmill.project.folder import Project
+from chessmill.runtime.console import say
+from chessmill.runtime.targets import TARGET
 from chessmill.storage.files import by_rename
 from chessmill.storage.manifest import read_manifest
 from chessmill.storage.work import work_folder
 from chessmill.tracking.cache import Cache
 from chessmill.tracking.commands import dvc_get
-from chessmill.tracking.runs import Run, find_run
+from chessmill.tracking.runs import Run, find_run, read_files
 
 EXPERIMENT_PREFIX = "exp:"
 
@@ -40,8 +43,8 @@ def copy_recorded_model(project: Project, run: Run, folder: Path) -> None:
                 shutil.copyfile(cache.path(digest), file)
         elif not dvc_get(project, "data/model", run.commit, partial):
             raise DamagedError(
-                f"the model of {run.name} is in neither the DVC cache nor a DVC remote; push it from where it was"
-                f" trained, or {advice}"
+                f"the model of {run.name} is in neither the DVC cache nor a DVC remote; run `chessmill push {run.name}`"
+                f" where it was trained, or {advice}"
             )
         if not is_intact(partial):
             raise DamagedError(f"the DVC cache's copy of the model of {run.name} is damaged; {advice}")
@@ -50,6 +53,43 @@ def copy_recorded_model(project: Project, run: Run, folder: Path) -> None:
 def recorded_run(model_dir: str | Path, project: Project) -> Run:
     """Return the run that `exp:NAME` names."""
     return find_run(project, str(model_dir).removeprefix(EXPERIMENT_PREFIX))
+
+
+def _network_modules(run: Run) -> list[str]:
+    return [str(run.params[section][TARGET]).rpartition(".")[0] for section in ("model", "encoding")]
+
+
+def _is_users(module: str) -> bool:
+    return module.partition(".")[0] != "chessmill"
+
+
+def edited_modules(project: Project, run: Run) -> list[str]:
+    """Return the modules of a run's architecture and encoding whose code is not the same today.
+
+    A file that Git shows to be unchanged does not count, because an earlier release may have hashed it differently.
+    """
+    try:
+        today = code_fingerprint(_network_modules(run))["code"]
+    except ConfigError:  # one is gone or is not valid Python, which loading the model reports
+        return []
+    edited = []
+    for module in (module for module, digest in today.items() if run.merged("code").get(module) != digest):
+        paths = [f"pipeline/{module.replace('.', '/')}{ending}" for ending in (".py", "/__init__.py")]
+        sources = read_files(project, [(commit, path) for commit in (run.commit, None) for path in paths])
+        if not any(sources) or sources[:2] != sources[2:]:
+            edited.append(module)
+    return edited
+
+
+def _warn_of_edits(project: Project, run: Run) -> None:
+    """Warn about edits to a user's own architecture. chessmill's tests hold the built-in ones to their old answers."""
+    if not any(map(_is_users, _network_modules(run))):
+        return
+    if edited := [*filter(_is_users, edited_modules(project, run))]:
+        say(
+            f"Warning: {first_few(edited)} changed after {run.name} was trained, and its model is too old to have"
+            f" stored predictions, so it may answer differently now; see `git diff {run.commit or 'HEAD':.7} pipeline`"
+        )
 
 
 def resolve_model(model_dir: str | Path, project: Project | None = None) -> Path:
@@ -72,4 +112,6 @@ def resolve_model(model_dir: str | Path, project: Project | None = None) -> Path
     with work_folder(project.work, "models", run.hashes["train"]) as work:
         if not is_intact(work / "model"):
             copy_recorded_model(project, run, work / "model")
+    if not (work / "model" / "predictions.json").is_file():
+        _warn_of_edits(project, run)
     return work / "model"

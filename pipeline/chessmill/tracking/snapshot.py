@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from chessmill.project.folder import Project
+from chessmill.runtime.resources import NAME_VARIABLE
 from chessmill.storage.files import remove
 from chessmill.tracking.cache import Cache
 from chessmill.tracking.commands import checked_git, environment, git
@@ -100,10 +101,10 @@ def clone_variables(project: Project, name: str, scratch: str) -> dict[str, str]
 
     Args:
         project: The user's checkout, where relative input paths start.
-        name: The name of the experiment that the clone will become, which also names its TensorBoard run.
+        name: The name of the experiment that the clone will become, which also names its run in trackers.
         scratch: A temporary folder for DVC's SQLite files, which it would otherwise keep for each clone for ever.
     """
-    return {"DVC_ROOT": str(project.root), "DVC_EXP_NAME": name, "DVC_SITE_CACHE_DIR": scratch}
+    return {"DVC_ROOT": str(project.root), NAME_VARIABLE: name, "DVC_SITE_CACHE_DIR": scratch}
 
 
 def repro_command(stages: Sequence[str]) -> list[str]:

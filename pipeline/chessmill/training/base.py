@@ -28,6 +28,8 @@ def _overrides(section: str, ours: Any, theirs: Any) -> str:
     """The command-line overrides that would make our settings equal to the base's."""
     settings = asdict(theirs)
     settings.pop("extra_columns", None)  # it says which columns `sample` copies, and not what a record means
+    if settings.get("lookahead") == "none":  # look-ahead only adds fields, which the base does not read
+        del settings["lookahead"]
     return " ".join(f"{section}.{key}={value}" for key, value in settings.items() if getattr(ours, key) != value)
 
 
@@ -41,7 +43,8 @@ def take_weights(network: Family, base: Family) -> None:
     require(not overrides, f"train.init_from was encoded differently; add {overrides}")
     try:
         missing, unexpected = network.load_state_dict(base.state_dict(), strict=False)
-        fits = not unexpected and not (missing and type(network) is type(base))
+        needed = [name for name in missing if name.partition(".")[0] not in network.optional_parts]
+        fits = not unexpected and not (needed and type(network) is type(base))
     except RuntimeError:  # a tensor of another shape
         fits = False
     if not fits:

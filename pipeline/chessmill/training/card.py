@@ -59,6 +59,7 @@ def model_card(job: TrainingJob, result: TrainingResult) -> str:
         "model": asdict(job.model),
         "encoding": asdict(job.encoding),
         "train": asdict(job.config),
+        **({"pace": " ".join(f"{step}:{steps}" for step, steps in result.pace)} if result.pace else {}),
         **({"base": provenance(job)["base"]} if job.base else {}),
         "data": {"train_rows": job.tokens.rows("train"), "tokens": job.tokens.digest(), **job.tokens.details},
         "ran_on": {key: getattr(result, key) for key in ("device", "precision", "processes", "threads", "compiled")},

@@ -14,7 +14,7 @@ from chessmill.runtime.console import say
 from chessmill.storage.files import PARTIAL_SUFFIX, files_under, remove
 from chessmill.storage.group import match_folder
 from chessmill.storage.manifest import Manifest, Part, read_manifest, write_manifest
-from chessmill.training.job import Record
+from chessmill.training.job import Pace, Record
 
 _KEPT = 2
 
@@ -29,14 +29,22 @@ class Progress:
     history: list[Record] = field(default_factory=list)
     # If the job stopped between two logged steps: each process's loss names, and their totals since the last one.
     unlogged: list[tuple[list[str], list[list[float]]]] = field(default_factory=list)
+    pace: Pace = field(default_factory=list)  # of a timed run
 
 
 def _newest_first(folder: Path) -> list[Path]:
     return sorted(folder.glob("step-*"), reverse=True)
 
 
-def save_checkpoint(accelerator: Accelerator, folder: Path, progress: Progress) -> None:
-    """Save the state after `progress.step` steps. Every process must call this."""
+def remove_old_checkpoints(folder: Path) -> None:
+    """Delete all but the newest checkpoint and its spare."""
+    for old in _newest_first(folder)[_KEPT:]:
+        remove(old)
+
+
+def save_checkpoint(accelerator: Accelerator, folder: Path, progress: Progress) -> Path:
+    """Save the state after `progress.step` steps, and return its folder. Every process must call this."""
+    whole = folder / f"step-{progress.step:012d}"
     partial = folder / f".next{PARTIAL_SUFFIX}"
     logging.getLogger("accelerate.utils.other").setLevel(logging.ERROR)  # it warns about tied weights, needlessly
     try:
@@ -49,12 +57,11 @@ def save_checkpoint(accelerator: Accelerator, folder: Path, progress: Progress) 
         match_folder(files_under(partial))
         parts = [Part.of(partial, file.name, 0) for file in files_under(partial)]
         write_manifest(partial, "checkpoint", parts, asdict(progress))
-        whole = folder / f"step-{progress.step:012d}"
         remove(whole)
         partial.replace(whole)
-        for old in _newest_first(folder)[_KEPT:]:
-            remove(old)
+        remove_old_checkpoints(folder)
     accelerator.wait_for_everyone()
+    return whole
 
 
 def _newest_whole(folder: Path) -> Manifest | None:
@@ -75,9 +82,10 @@ def load_checkpoint(accelerator: Accelerator, folder: Path) -> Progress:
     [checkpoint] = broadcast_object_list([_newest_whole(folder) if accelerator.is_main_process else None])
     if checkpoint is None:
         return Progress()
+    own_copy = folder / checkpoint.folder.name  # nodes that share no disk have it under different paths
     scaler = accelerator.scaler
-    if not (checkpoint.folder / SCALER_NAME).exists():  # the run began without fp16's loss scaler
+    if not (own_copy / SCALER_NAME).exists():  # the run began without fp16's loss scaler
         accelerator.scaler = None
-    accelerator.load_state(str(checkpoint.folder))
+    accelerator.load_state(str(own_copy))
     accelerator.scaler = scaler
     return Progress(**checkpoint.details)

@@ -20,12 +20,14 @@ import torch
 
 from chessmill.errors import ChessmillError, TrainingError, require
 from chessmill.executors.slurm.allocation import Allocation
+from chessmill.executors.worker_group import offered_group
 from chessmill.runtime.device import best_device
 from chessmill.runtime.processes import exit_with_parent
 from chessmill.runtime.resources import count_from_environment, usable_cores
 from chessmill.storage.files import remove, write_text
 from chessmill.training.job import TrainingJob, TrainingResult
 from chessmill.training.loop import Trainer
+from chessmill.training.remote import train_in_group
 
 Result = TypeVar("Result")
 _ENDING_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT)
@@ -193,4 +195,6 @@ def train(job: TrainingJob, processes: int | None = None) -> TrainingResult:
         ConfigError: If the settings do not suit the data or the machine.
         TrainingError: If the loss stops being finite, memory runs out or a process dies.
     """
+    if group := offered_group():  # the cluster's file then decides the number of processes
+        return train_in_group(job, group)
     return launch(Trainer.run, job, processes or process_count())

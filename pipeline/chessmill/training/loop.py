@@ -6,6 +6,7 @@ unbroken one. Between two logged steps nothing is read back from the device, so 
 
 import itertools
 import math
+import sys
 import time
 import warnings
 from collections.abc import Iterable
@@ -32,6 +33,7 @@ from chessmill.storage.files import files_under
 from chessmill.storage.group import match_folder
 from chessmill.storage.manifest import read_manifest
 from chessmill.training.base import take_weights
+from chessmill.training.budget import budget_of
 from chessmill.training.card import model_card, provenance
 from chessmill.training.checkpoints import Progress, load_checkpoint, save_checkpoint
 from chessmill.training.compiling import compile_for_device_batches, compile_for_host_batches
@@ -39,8 +41,8 @@ from chessmill.training.devices import choose_precision, device_name, passes_nee
 from chessmill.training.feed import DeviceFeed, Feed, Share
 from chessmill.training.job import Record, TrainingJob, TrainingResult
 from chessmill.training.memory import advice_on_running_out
-from chessmill.training.optimizers import MuonAdamW, rate_factor
-from chessmill.training.reporting import note_idle_gpus, open_log, show_progress
+from chessmill.training.optimizers import MuonAdamW
+from chessmill.training.reporting import note_idle_gpus, reporting
 from chessmill.training.stopping import EarlyStopping
 from chessmill.training.time_limit import TimeLimit
 
@@ -60,18 +62,14 @@ class Trainer:
     def __init__(self, job: TrainingJob, processes: int) -> None:
         self.job = job
         self.config = job.config
+        self.budget = budget_of(job)
         self.checkpoints = job.work / "checkpoints"
         keep_freed_memory()
         device = self._device = best_device(mps=processes == 1)
         self.precision = choose_precision(self.config.precision, device)
         # accelerate would keep an earlier job's device and precision, and has no public way to forget them.
         AcceleratorState._reset_state(True)
-        self.accelerator = Accelerator(
-            cpu=device == "cpu",
-            mixed_precision=self.precision.replace("fp32", "no"),
-            log_with="tensorboard" if job.tensorboard else None,
-            project_dir=job.tensorboard and job.tensorboard.parent,
-        )
+        self.accelerator = Accelerator(cpu=device == "cpu", mixed_precision=self.precision.replace("fp32", "no"))
         if self.accelerator.num_processes != processes:
             raise TrainingError(f"{processes} processes were launched, but {self.accelerator.num_processes} joined")
 
@@ -120,7 +118,7 @@ class Trainer:
         device = self.accelerator.device
         on_cuda = self._device == "cuda"
         if on_cuda and self.network.collates_tensors():
-            steps = self.config.steps
+            steps = self.job.steps or sys.maxsize
             rows = DeviceFeed(self.stream, self.share, self.passes, steps, device, room_for_tokens(), pinned=True)
             return rows, compile_for_device_batches(self.network, self.job, device, self.precision)
         self.network.collate(self.stream.read(0, 1))  # compiles numba's kernels, which `cpu_seconds` should not count
@@ -158,7 +156,7 @@ class Trainer:
 
     def _update(self, step: int) -> None:
         for group in self.optimizer.param_groups:
-            group["lr"] = group["peak_lr"] * rate_factor(step, self.config)
+            group["lr"] = group["peak_lr"] * self.budget.rate_factor(step)
         if self.config.clip_norm is not None:
             self.accelerator.clip_grad_norm_(self._weights, self.config.clip_norm)
         self.optimizer.step()
@@ -202,10 +200,10 @@ class Trainer:
         record = {
             "step": done,
             "samples": done * config.batch_size,
-            "lr": config.lr * rate_factor(done - 1, config),
+            "lr": config.lr * self.budget.rate_factor(done - 1),
         }
         record |= self._means("train", averages)
-        if done % config.validate_every == 0 or done == config.steps:
+        if done % config.validate_every == 0 or done == self.budget.steps:
             record |= self._validate()
         self._require_finite(done, record.values())
         return record
@@ -213,9 +211,7 @@ class Trainer:
     def _require_finite(self, done: int, losses: Iterable[float]) -> None:
         weights_finite = torch.stack([weight.isfinite().all() for weight in self.network.parameters()]).all()
         if not (weights_finite and all(map(math.isfinite, losses))):
-            raise TrainingError(
-                f"the loss stopped being finite by step {done}; lower train.lr, or set train.precision=fp32"
-            )
+            raise TrainingError(f"{TrainingError.DIVERGED} by step {done}; lower train.lr, or set train.precision=fp32")
 
     def _pause(self, state: Progress, averages: Averages) -> NoReturn:
         """Save a checkpoint between two logged steps and fail, so that Slurm requeues the job."""
@@ -240,44 +236,45 @@ class Trainer:
         config = self.config
         accelerator = self.accelerator
         stopping = self.stopping
+        budget = self.budget
         allocation = Allocation.current()
         limit = allocation and TimeLimit(allocation)
         state = load_checkpoint(accelerator, self.checkpoints)
+        budget.resume(state.pace)
+        state.pace = budget.pace  # the same list, so that checkpoints have every plan
         history = state.history
         averages = self._resumed_averages(state)
-        log = open_log(job, accelerator)
-        for record in history:
-            log(record)
         if stopping and job.base and not state.step:  # the base itself may stay the best
             stopping.observe({"step": 0, "samples": 0, **self._validate()})
 
-        over = state.step == config.steps or bool(stopping and stopping.is_over)
-        saved = time.monotonic()
-        started = saved - state.seconds
-        with show_progress(state.step, config.steps, accelerator.is_main_process) as advance:
+        over = state.step == budget.steps or bool(stopping and stopping.is_over)
+        with reporting(job, state, budget.steps, accelerator.is_main_process) as reporter:
+            saved = time.monotonic()
+            started = saved - state.seconds
             while not over:
+                budget.plan(state.step, time.monotonic() - started)
                 self.step(state.step, averages)
-                advance(1)
                 done = state.step = state.step + 1
-                if done % config.log_every == 0 or done % config.validate_every == 0 or done == config.steps:
+                reporter.advance(done, budget.steps)
+                if done % config.log_every == 0 or done % config.validate_every == 0 or done == budget.steps:
                     history.append(self._record(done, averages))
                     state.seconds = history[-1]["seconds"] = round(time.monotonic() - started, 2)
-                    log(history[-1])
+                    reporter.log(history[-1])
                     averages = Averages()
                     self._add_cpu_seconds(state)
                     if stopping:
                         stopping.observe(history[-1])
-                    over = done == config.steps or bool(stopping and stopping.is_over)
+                    over = done == budget.steps or bool(stopping and stopping.is_over)
                     due = time.monotonic() - saved >= config.checkpoint_seconds or over
                     if any(gather_object([due])):
-                        save_checkpoint(accelerator, self.checkpoints, state)
+                        checkpoint = save_checkpoint(accelerator, self.checkpoints, state)
+                        if job.relay and accelerator.is_main_process:
+                            job.relay.checkpoint(checkpoint)
                         saved = time.monotonic()
                 if limit and not over and limit.is_near():
                     self._pause(replace(state, seconds=time.monotonic() - started), averages)
 
         self.feed.close()
-        for tracker in accelerator.trackers:
-            tracker.finish()
         result = TrainingResult(
             parameters=self.parameters,
             processes=accelerator.num_processes,
@@ -288,6 +285,7 @@ class Trainer:
             history=history,
             kept=stopping.restore_best() if stopping else history[-1],
             compiled=self.compiled,
+            pace=budget.pace,
         )
         if accelerator.is_main_process:
             Model(self.network, job.tokens.folder / FITTED).save_pretrained(

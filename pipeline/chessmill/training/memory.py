@@ -38,7 +38,7 @@ def _row_bytes(network: Family, device: str) -> int:
 def require_memory(
     family: type[Family], model: FamilyConfig, encoding: Encoding, config: TrainConfig, available: float | None = None
 ) -> None:
-    """Check that the weights and a step's batch can fit in memory, without allocating either.
+    """Check that the weights and a step's batch can fit in memory, before either is allocated.
 
     The estimates are lower bounds, so settings that would work are never refused. Activations are not counted, because
     training splits a step into as many passes as they need. A network whose size depends on what its encoding learns
@@ -71,7 +71,7 @@ def require_memory(
             f" lower {' or '.join(changed) or f'model.size ({model.size})'}",
         )
         if config.batch_size > _LARGE_BATCH:
-            row_bytes += _row_bytes(network, device)
+            row_bytes += _row_bytes(family(model, encoding), device)  # a batch may need the network's real tables
     needed = config.batch_size * row_bytes
     require(needed <= host, f"train.batch_size ({config.batch_size:,}) needs {_too_large(needed, host)}; lower it")
 

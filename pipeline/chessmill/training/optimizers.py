@@ -147,5 +147,9 @@ def rate_factor(step: int, config: TrainConfig) -> float:
     warmup = round(config.warmup * config.steps)
     if step < warmup:
         return (step + 1) / warmup
-    done = (step - warmup) / (config.steps - warmup)
-    return {"linear": 1 - done, "cosine": (1 + math.cos(math.pi * done)) / 2, "constant": 1}[config.schedule]
+    return decay_factor((step - warmup) / (config.steps - warmup), config.schedule)
+
+
+def decay_factor(done: float, schedule: str) -> float:
+    """The share of the peak learning rate once the share `done` of the steps after the warm-up has passed."""
+    return {"linear": 1 - done, "cosine": (1 + math.cos(math.pi * done)) / 2, "constant": 1}[schedule]

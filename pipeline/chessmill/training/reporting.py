@@ -1,42 +1,57 @@
 """What a training run tells its user: logs, progress and advice. Nothing here can change the weights."""
 
 import os
-from collections.abc import Callable
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
 
-from accelerate import Accelerator
-
-from chessmill.runtime.console import progress, say
+from chessmill.runtime.console import say
 from chessmill.runtime.resources import usable_cores
-from chessmill.storage.files import remove
+from chessmill.training.checkpoints import Progress
+from chessmill.training.display import Display
 from chessmill.training.job import Record, TrainingJob
+from chessmill.training.trackers import Trackers
 
 _ROWS_PER_GPU = 64  # with fewer, a GPU mostly waits for the host and for the other GPUs
 _CORES_PER_GPU = 2  # one runs the loop, and one reads the data
 
 
-def open_log(job: TrainingJob, accelerator: Accelerator) -> Callable[[Record], None]:
-    """Returns a function that gives a record to the job's own logger and to TensorBoard, in the main process."""
-    own = job.make_logger() if job.make_logger and accelerator.is_main_process else None
-    if job.tensorboard and accelerator.is_main_process:
-        remove(job.tensorboard)  # a resumed run logs its whole history again
-        accelerator.init_trackers(job.tensorboard.name)
+@dataclass(frozen=True)
+class Reporter:
+    """What the loop calls to report on itself."""
 
-    def log(record: Record) -> None:
-        if own:
-            own(record)
-        accelerator.log({name: value for name, value in record.items() if name != "step"}, record["step"])
-
-    return log
+    log: Callable[[Record], None]  # with each logged step's record
+    advance: Callable[[int, int], None]  # after every step, with the steps that are done and those that are planned
 
 
-def show_progress(done: int, steps: int, is_main: bool) -> AbstractContextManager[Callable[[int], object]]:
-    """A progress bar in the main process. The context gives a function that advances it by a number of steps."""
+@contextmanager
+def reporting(job: TrainingJob, state: Progress, steps: int, is_main: bool) -> Iterator[Reporter]:
+    """Report to the job's own logger, its trackers and the display, starting with the records before a resume.
+
+    Only the main process reports anything.
+    """
     if not is_main:
-        return nullcontext(lambda steps: None)
-    if done:
-        say(f"Resuming after step {done:,}")
-    return progress("Training", steps, done)
+        yield Reporter(lambda record: None, lambda done, steps: None)
+        return
+    if job.relay:
+        job.relay.start(state.step, state.history, steps)
+        yield Reporter(job.relay.log, job.relay.advance)
+        return
+    own = job.make_logger() if job.make_logger else None
+    with (
+        Trackers(job.tracking, job.work, job.tensorboard) as trackers,
+        Display(state.step, steps, job.config.batch_size) as display,
+    ):
+
+        def log(record: Record) -> None:
+            if own:
+                own(record)
+            trackers.log(record)
+            display.show(record)
+
+        for record in state.history:
+            log(record)
+        yield Reporter(log, display.advance)
 
 
 def note_idle_gpus(batch_size: int, processes: int) -> None:

@@ -1,14 +1,18 @@
 """The page that `chessmill compare --html` writes, in a real browser with no network."""
 
 import json
+import re
+from dataclasses import replace
 
 import pytest
 from selenium.webdriver.common.by import By
 from selenium.webdriver.support.select import Select
 
+from chessmill.experiments.compare.comparison import compare_runs
 from chessmill.experiments.compare.curves import charts
-from tests.browser import chromium, find, texts
-from tests.experiments.recorded import make_run, new_repository, record_run, seeds
+from chessmill.experiments.compare.page import to_html
+from tests.browser import SCREENS, chromium, errors, find, open_report, texts, unreadable
+from tests.experiments.recorded import make_run, new_repository, record_run, seeds, write_run
 from tests.projects import call
 
 pytestmark = pytest.mark.slow
@@ -48,15 +52,13 @@ def browser(tmp_path_factory):
 @pytest.fixture
 def page(browser, project):
     browser.get_log("performance")
-    browser.get((project.root / "runs.html").as_uri())
-    yield browser
-    logged = browser.get_log("browser")  # a script's error or a blocked request would be here
-    assert [entry for entry in logged if not entry["message"].startswith("chrome://")] == []
+    yield open_report(browser, project.root / "runs.html")
+    assert errors(browser) == []
 
 
-def sort_by(page, title):
-    page.find_element(By.XPATH, f"//th/button[.='{title}']").click()
-    return texts(page, "#results td.name")
+def sort_by(page, title, table="results"):
+    page.find_element(By.XPATH, f"//table[@id='{table}']//th/button[.='{title}']").click()
+    return texts(page, f"#{table} td.name")
 
 
 def test_nothing_else_is_loaded(page):
@@ -70,14 +72,79 @@ def test_columns_sort_by_value_with_empty_cells_last(page):
     assert sort_by(page, "train.lr") == [NAME, "mid", "fast-0 +1"]  # 1e-05, 9, 10
     assert sort_by(page, "train.lr") == ["fast-0 +1", "mid", NAME]
     assert texts(page, "th[aria-sort=descending]") == ["train.lr"]
-    assert sort_by(page, "Best move") == [NAME, "mid", "fast-0 +1"]  # 9%, 30%, 40.5%
     assert sort_by(page, "sample.side")[0] == sort_by(page, "sample.side")[0] == NAME
+
+
+def test_the_first_click_on_a_score_puts_the_best_run_first(page):
+    best_first = ["fast-0 +1", "mid", NAME]
+    assert sort_by(page, "Best move") == best_first  # 40.5%, 30%, 9%
+    assert sort_by(page, "Best move") == best_first[::-1]
+    assert sort_by(page, "Verdict") == sort_by(page, "Test loss", "scores") == best_first
+
+
+@pytest.fixture(scope="module")
+def study(tmp_path_factory):
+    """A page with every standard score, for three seeds each of three learning rates."""
+    project = new_repository(tmp_path_factory.mktemp("study"))
+    runs = []
+    for name, lr, accuracies in [
+        ("fast", 1e-2, (40, 42, 44)),
+        ("mid", 3e-3, (38, 41, 43)),
+        ("slow", 1e-4, (9, 10, 12)),
+    ]:
+        for seed, percent in enumerate(accuracies):
+            share = percent / 100
+            test = dict.fromkeys(["best_move_accuracy", "played_move_accuracy", "win_probability_lost"], share)
+            scores = DETAILS | {
+                "test": {"rows": 2000, "loss": 3 - share, "illegal_probability": 0.01, **test},
+                "vs_random": {"wins": percent, "draws": 0, "losses": 100 - percent},
+                "ladder_rating": {"elo": 10 * percent - 900, "low": -900, "high": 0, "scale": "Stockfish 16"},
+                "puzzle_accuracy": share,
+                "puzzles": 1000,
+                "puzzles_hash": "p",
+            }
+            train = {"train": {"validation_loss": 3 - share, "validation_accuracy": share, "cpu_seconds": 3.0}}
+            settings = {"train.lr": lr, "train.optimizer": name}
+            runs.append(make_run(f"{name}-{seed}", seed=seed, params=settings, evaluate=scores, reports=train))
+    write_run(project, runs[0])
+    comparison = compare_runs([replace(run, commit=None) for run in runs], "validation_loss")
+    (project.root / "runs.html").write_text(to_html(project, comparison), "utf-8")
+    return project.root / "runs.html"
+
+
+@pytest.mark.parametrize("screen", SCREENS)
+def test_several_seeds_lead_with_the_conclusion_and_nothing_is_hidden_on_any_screen(browser, study, screen):
+    page = open_report(browser, study, screen)
+    assert texts(page, "#summary h2")[0].startswith("fast-0 +2 (train.lr=0.01, train.optimizer=fast) is best")
+    assert re.match(r"Its lead of 0.013 over the next, mid-0 .* could be noise", texts(page, "#summary p")[0])
+    score = find(page, "#results td.score")[0]
+    assert score.text.split() == ["2.580", "[2.530,", "2.630]"] and score.rect["y"] + score.rect["height"] < screen[1]
+    assert texts(page, "#results .badge") == ["best", "+0.013 within noise", "+0.317 worse"]
+    assert len(find(page, "#results .whisker .mark")) == 9 and len(find(page, "#scores tbody td")) == 3 * 10
+    assert unreadable(page) == errors(page) == []
+    assert screen[0] < 1280 or not find(page, ".stacked")
+
+
+def test_every_column_and_verdict_is_defined_and_every_chart_has_a_key(browser, study):
+    page = open_report(browser, study)
+    used = {*texts(page, "th:not(.setting) button"), "best", "within noise", "worse"}
+    assert {"Given away", "Legal"} <= used == set(texts(page, ".terms dt"))
+    for section in ("#curves", "#strength"):
+        assert [label.split(" (")[0] for label in texts(page, f"{section} .key label")] == texts(
+            page, "#results .name a"
+        )
+    find(page, "#strength .key input")[0].click()
+    assert not find(page, "#curves .key input")[0].is_selected()
+
+
+def test_long_names_and_settings_fit_a_phone(browser, project):
+    assert unreadable(open_report(browser, project.root / "runs.html", SCREENS[0])) == []
 
 
 def test_markup_shows_as_text(page):
     assert SETTING in texts(page, "td.setting") and NAME in texts(page, "summary b")
     assert "<i>odd</i> 25" in texts(page, ".funnel .badge")
-    assert not find(page, "img, i") and len(find(page, "script")) == 1 and page.title != "ran"
+    assert not find(page, "img, i") and not find(page, "script:not([type=module])") and page.title != "ran"
 
 
 def test_strength_in_detail(page):
@@ -109,7 +176,7 @@ def test_curves_are_drawn_by_samples_and_by_time(page):
 
 def test_the_funnel_and_the_provenance(page, project):
     assert len(find(page, ".funnel")) == 2
-    assert "filter 900 675 games 75.0% draw 200 <i>odd</i> 25" in [
+    assert "filter games 900 675 75.0% draw 200 <i>odd</i> 25" in [
         " ".join(row.split()) for row in texts(page, ".funnel tr")
     ]
     page.find_element(By.LINK_TEXT, "mid").click()
@@ -138,6 +205,7 @@ def test_a_long_curve_is_averaged_down():
         (["--json", "--csv"], "choose one of"),
         (["--html", "mid"], "ends in .html"),
         (["--metric", "elo"], "choose from"),
+        (["--plots", "figure.pdf"], "names a folder"),
     ],
 )
 def test_a_mistake_gets_one_line(project, arguments, message):

@@ -11,7 +11,7 @@ import yaml
 
 from chessmill.errors import InputError
 from chessmill.evaluation.outcomes import pack_outcomes
-from chessmill.evaluation.stored import Evaluation, write_evaluation
+from chessmill.evaluation.stored import Evaluation, file_checksums, write_evaluation
 from chessmill.experiments.compare import formats
 from chessmill.experiments.compare.comparison import compare_runs
 from chessmill.experiments.compare.page import to_html
@@ -174,3 +174,17 @@ def test_a_model_that_was_trained_with_other_settings_than_recorded_is_noticed(t
     [warning] = comparison.warnings
     assert "wrong: its model was trained with model.dropout=0.0 (recorded as 0.1), train.lr=0.005 (recorded" in warning
     assert [run.params["train"]["lr"] for run in comparison.runs] == [0.005, 0.005]
+
+
+def test_an_outside_players_file_that_changed_after_it_was_scored_is_noticed(tmp_path):
+    project = new_repository(tmp_path)
+    weights = tmp_path / "net.pb.gz"
+    weights.write_text("first")
+    files = file_checksums(project.root, [weights])
+    write_evaluation(project.root, Evaluation("net", weights.name, None, "set", "", "2026", [], puzzles(45), files))
+    assert list(files) == ["net.pb.gz"] and compare_named(project, ["net"]).warnings == []
+    weights.write_text("second")
+    [warning] = compare_named(project, ["net"]).warnings
+    assert warning == "net was scored before net.pb.gz changed; run `chessmill evaluate` on it again."
+    weights.unlink()  # as in a clone
+    assert compare_named(project, ["net"]).warnings == []

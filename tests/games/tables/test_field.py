@@ -561,7 +561,7 @@ def test_a_draw_that_only_the_ending_shows(games):
     [
         ("12-no-moves", "games", "no column holds moves.*'id, white, black, winner, turns'"),
         *((name, "games", "--positions") for name in ("12-positions", "09-bullet", "09-stockfish", "10", "18", "19")),
-        ("24", "positions", "is a binpack.*convert it to Stockfish's .plain"),
+        ("24", "positions", "is a damaged binpack"),
         ("24", "games", "is a binpack"),
         ("21", "positions", "holds games, not positions"),
     ],

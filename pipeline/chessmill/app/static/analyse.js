@@ -1,58 +1,39 @@
-// The Analyse view: the model's move probabilities, beside the counts in its training data and Stockfish's scores.
+// The Analyse view: what the model and Stockfish make of the position.
 
-import { follower } from "./api.js";
 import { board } from "./board.js";
-import { byId, html, percent, refill, whole } from "./dom.js";
-import { game } from "./game.js";
-import { settings } from "./settings.js";
+import { drawCandidates } from "./candidates.js";
+import { byId, percent, whole } from "./dom.js";
+import { inquirer, modelQuestion } from "./inspection.js";
+import { followLines } from "./lines.js";
+import { session } from "./session.js";
+import { keep } from "./tab.js";
 
-const ROWS = 7, ARROWS = 4, LEAST_FOR_ARROW = 0.02, RETRY_MILLISECONDS = 1000;
-// Lichess's marks for bad moves, by how much winning probability the move loses.
-const MARKS = [[0.15, "??", "blunder"], [0.1, "?", "mistake"], [0.05, "?!", "inaccuracy"]];
+const ARROWS = 4, LEAST_FOR_ARROW = 0.02, RECOUNT_MILLISECONDS = 1000;
 
-export const inspected = settings("inspected", game.refresh);
+const all = keep(byId("all"));
 let analysis = {}, verdict = {}, timer;
 
-const ready = () => analyse.active && game.position;
-const askModel = follower("analysis", () => (ready() ? { ...game.line, ...inspected() } : null), (answer) => {
+const wanted = () => analyse.active && !session.ending;
+const askModel = inquirer("analysis", () => (wanted() ? modelQuestion() : null), (answer) => {
   analysis = answer;
   clearTimeout(timer);
-  if (answer.counts?.pending) timer = setTimeout(askModel, RETRY_MILLISECONDS);
+  if (answer.counts?.pending) timer = setTimeout(askModel, RECOUNT_MILLISECONDS);
   draw();
 });
-const askEngine = follower("verdict", () => (ready() ? game.line : null), (answer) => {
+const askEngine = inquirer("verdict", () => (wanted() ? session.line : null), (answer) => {
   verdict = answer;
   draw();
 });
-byId("all").onchange = () => ready() && draw();
+const updateLines = followLines(wanted);
+all.onchange = draw;
 
-const meter = (share, kind, text) => html("td", { class: `meter ${kind}`, style: { "--share": share } }, text);
-
-function scoreCell(line) {
-  if (!line) return html("td");
-  const [, mark, title] = MARKS.find(([loss]) => line.loss >= loss) ?? [];
-  if (mark) return html("td", {}, line.score, " ", html("span", { class: "badge bad", title }, mark));
-  return html("td", {}, line.score, " ", line === verdict.moves[0] ? html("span", { class: "badge good" }, "best") : "");
-}
-
-function row([move, probability]) {
-  const { seen, moves } = analysis.counts, times = moves?.[move] ?? 0;
-  return html(
-    "tr",
-    {},
-    html("td", {}, html("button", { "data-key": move, onclick: () => game.play(move) }, game.position.legal[move])),
-    meter(probability, "model", percent(probability)),
-    meter(times / (seen || 1), "data", times ? `${percent(times / seen)} (${whole(times)})` : moves ? "never" : ""),
-    scoreCell(verdict.moves?.find((line) => line.uci === move)),
-  );
-}
-
-function countsText({ note = "", rows, seen, moves }) {
+function countsText({ note = "", rows, seen, moves, has_base: hasBase }) {
   if (rows === undefined) return note;
-  if (!seen) return `Unseen: this position is not among the model's ${whole(rows)} training positions.`;
+  const base = hasBase ? " Those of its base model are not counted." : "";
+  if (!seen) return `Unseen: this position is not among the model's ${whole(rows)} training positions.${base}`;
   const unplayed = seen - Object.values(moves).reduce((sum, times) => sum + times, 0);
   const rest = unplayed ? `, ${whole(unplayed)} with no played move` : "";
-  return `Seen ${seen > 1 ? `${whole(seen)} times` : "once"} among the model's ${whole(rows)} training positions${rest}.`;
+  return `Seen ${seen > 1 ? `${whole(seen)} times` : "once"} among the model's ${whole(rows)} training positions${rest}.${base}`;
 }
 
 function gauge(id, value, text) {
@@ -61,35 +42,40 @@ function gauge(id, value, text) {
   if (typeof value === "number") byId(`${id}-bar`).style.width = percent((value + 1) / 2);
 }
 
-function draw() {
-  const moves = analysis.moves ?? [], best = verdict.moves?.[0], { value, counts = {} } = analysis;
-  const commonest = Object.entries(counts.moves ?? {}).sort((one, other) => other[1] - one[1])[0]?.[0];
-  const wanted = ([move], index) => byId("all").checked || index < ROWS || move === best?.uci || move === commonest;
-  refill(byId("candidates"), moves.filter(wanted).map(row));
-  byId("counts").textContent = countsText(counts) + (counts.has_base ? " Those of its base model are not counted." : "");
-  byId("analysis-error").textContent = analysis.error ?? "";
+function valueText({ value, error }) {
+  if (value === undefined) return error ? "No answer" : "…";
+  return value === null ? "It has none" : `${percent((value + 1) / 2, 0)} for White`;
+}
 
-  const forWhite = (value) => `${percent((value + 1) / 2, 0)} for White`;
-  gauge("value", value, value === undefined ? "…" : value === null ? "It has none" : forWhite(value));
-  const excuse = verdict.note ?? verdict.error ?? "";
-  gauge("verdict", verdict.value, best ? `${best.score}, ${game.position.legal[best.uci]}` : excuse ? "None" : "…");
-  byId("engine").textContent = best ? `${verdict.engine}, depth ${verdict.depth}` : "Stockfish";
-  byId("verdict-note").textContent = excuse;
-
+function drawArrows(moves, best) {
   const likely = moves.slice(0, ARROWS).filter(([, probability]) => probability >= LEAST_FOR_ARROW);
   const arrows = likely.map(([move, probability]) => {
-    const label = `${game.position.legal[move]} ${percent(probability, 0)}`;
+    const label = `${session.position.legal[move]} ${percent(probability, 0)}`;
     return { move, kind: "model", weight: probability / likely[0][1], label };
   });
   board.arrows([...arrows, ...(best ? [{ move: best.uci, kind: "engine", weight: 0 }] : [])]);
 }
 
+function draw() {
+  const best = verdict.moves?.[0], unanswered = verdict.note || verdict.error ? "No answer" : "…";
+  drawCandidates(analysis, verdict, all.checked);
+  drawArrows(analysis.moves ?? [], best);
+  gauge("value", analysis.value, valueText(analysis));
+  gauge("verdict", verdict.value, best ? `${best.score}, ${session.position.legal[best.uci]}` : unanswered);
+  byId("engine").textContent = best ? `${verdict.engine}, depth ${verdict.depth}` : "Stockfish";
+  // The old notes stay until there are new ones, so that the page below does not jump at every step.
+  if (analysis.counts) byId("counts").textContent = countsText(analysis.counts);
+  if (best || verdict.note) byId("verdict-note").textContent = verdict.note ?? "";
+}
+
 export const analyse = {
   update() {
     analysis = verdict = {};
+    byId("analysis").hidden = session.ending !== null;
+    byId("finished").textContent = session.ending ? `${session.ending}. Step back to analyse the game.` : "";
     draw();
     askModel();
     askEngine();
+    updateLines();
   },
-  canMove: () => true,
 };

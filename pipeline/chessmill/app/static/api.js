@@ -1,15 +1,25 @@
 // Sends requests to the server's JSON API.
 
-/** Post a question and return its answer, or `{error}` with a sentence to show. A string is sent without JSON quoting. */
+import { notify } from "./notice.js";
+
+/**
+ * Post a question and return its answer. A string is sent without JSON quoting. A failure gives `{error}` with a
+ * sentence to show, and also `refused` if the fault is in the question, so that asking again cannot help.
+ */
 export async function ask(name, question = {}, signal) {
   const body = typeof question === "string" ? question : JSON.stringify(question);
   try {
     const response = await fetch(`api/${name}`, { method: "POST", body, signal });
-    return response.status === 500 ? { error: "the server failed; its terminal says why" } : await response.json();
+    if (response.status === 500) return { error: "the server failed; its terminal says why" };
+    const answer = await response.json();
+    return response.ok ? answer : { ...answer, refused: response.status < 500 };
   } catch {
-    return { error: "the server does not answer; is chessmill serve still running?" };
+    return { error: "the server does not answer. Check that chessmill serve is running, then retry" };
   }
 }
+
+/** Tell the user about a failed answer, and offer to `retry` if that can help. Returns what `notify` does. */
+export const report = ({ error, refused }, retry) => notify(error, { retry: refused ? undefined : retry });
 
 /**
  * Return a function that posts `question()` and passes the answer to `show`. Only one request is under way at a time,
@@ -35,4 +45,12 @@ export function follower(name, question, show, { cancels = false } = {}) {
   };
 }
 
-export const about = await ask("about");
+async function askUntilAnswered(name) {
+  const answer = await ask(name);
+  if (!answer.error) return answer;
+  await new Promise((retry) => notify(answer.error, { retry }));
+  return askUntilAnswered(name);
+}
+
+/** The server's models, searches and limits, and the usual start position. */
+export const about = await askUntilAnswered("about");

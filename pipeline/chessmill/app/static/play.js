@@ -1,40 +1,32 @@
-// The Play view: a person against a model.
+// The Play view: a person against a model. The model replies to the person's move, or when Start is pressed.
 
-import { follower } from "./api.js";
+import { autoplay } from "./autoplay.js";
 import { board } from "./board.js";
 import { byId } from "./dom.js";
-import { game } from "./game.js";
-import { settings } from "./settings.js";
+import { session } from "./session.js";
+import { Settings } from "./settings.js";
+import { keep } from "./tab.js";
 
-const side = byId("side");
-side.value = sessionStorage.getItem("chessmill-side") ?? "white";
-board.orient(side.value === "black");
+const side = keep(byId("side"));
+const opponent = new Settings("opponent", { plays: true });
+const mine = () => session.position.turn === side.value;
+const start = () => autoplay.start((colour) => (colour === side.value ? null : opponent));
+
 side.onchange = () => {
-  sessionStorage.setItem("chessmill-side", side.value);
+  autoplay.stop();
   board.orient(side.value === "black");
-  game.refresh();
+  session.redraw();
 };
-
-const opponent = settings("opponent", game.refresh, { plays: true });
-const mine = () => game.position.turn === side.value;
-const waiting = () => play.active && game.position && game.atEnd && !game.position.ending && !mine();
-
-const reply = follower(
-  "reply",
-  () => (waiting() ? { ...game.line, ...opponent() } : null),
-  ({ move, note = "", error = "" }) => {
-    byId("play-note").textContent = note;
-    byId("play-error").textContent = error;
-    if (move) game.play(move, play.tags());
-    else byId("status").textContent = "The model cannot move";
-  },
-  { cancels: true },
-);
+opponent.onChange = () => autoplay.running && start();
+byId("undo").onclick = () => session.step(mine() ? -2 : -1);
 
 export const play = {
-  update: reply,
-  canMove: () => mine() && !game.position.ending,
-  status: () => (mine() ? "Your move" : game.atEnd ? "The model is thinking…" : null),
-  undoPlies: () => (mine() ? 2 : 1),
-  tags: () => ({ white: opponent().model, black: opponent().model, [side.value]: "Human" }),
+  start,
+  canMove: mine,
+  canStart: () => !mine(),
+  afterMove: start,
+  status(startLabel) {
+    if (mine()) return "Your move";
+    return autoplay.running ? "The model is thinking…" : `The model's turn: press ${startLabel}`;
+  },
 };

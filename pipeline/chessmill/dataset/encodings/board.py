@@ -1,6 +1,6 @@
 """The board encoding: a position's tokens with its moves, scores and result."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import ClassVar
 
 import numpy as np
@@ -14,9 +14,12 @@ from chessmill.board.moves import code_column
 from chessmill.board.scores import NO_SCORE, score_column
 from chessmill.dataset.encodings.base import Encoding
 from chessmill.dataset.encodings.fen_tokens import TOKENS, TURN, fen_tokens, windows
-from chessmill.errors import require_at_least
+from chessmill.dataset.encodings.positions import positions_of
+from chessmill.dataset.lookahead.inputs import INPUTS, LISTED_MOVES, look_ahead
+from chessmill.errors import require_at_least, require_choice
 
 NO_OUTCOME = -128
+LOOKAHEAD_FIELDS = ("listed_moves", "move_inputs")
 _CPU_ROWS = 32_768  # a CPU is fastest on batches that stay in its cache
 
 
@@ -28,8 +31,10 @@ class BoardEncoding(Encoding):
     - `played` and `best`: move codes, or 0 if the row has none.
     - `score` and `outcome` (1, 0 or -1): for the side to move, or NO_SCORE and NO_OUTCOME.
     - `scored_moves` and `scores`: the teacher's best moves and their scores, padded with 0.
+    - `listed_moves` and `move_inputs`, only with `lookahead`: the legal moves and their inputs.
 
-    Legal moves and attacks are not stored, because computing them for each batch is faster than reading them.
+    Attacks are not stored, because computing them for each batch is faster than reading them. The look-ahead inputs
+    are, because a GPU cannot compute them.
     """
 
     columns: ClassVar[tuple[str, ...]] = (
@@ -44,25 +49,35 @@ class BoardEncoding(Encoding):
         "scores",
     )
 
+    # When a record is mirrored, these fields change with its tokens. A subclass adds its own to them.
+    move_fields: ClassVar[tuple[str, ...]] = ("played", "best", "scored_moves", "listed_moves")  # 0 is no move
+    square_fields: ClassVar[tuple[str, ...]] = ()  # a value outside 0 to 63 is no square
+
     max_scored_moves: int = 48  # if a position has more scored moves, the worst are dropped
+    lookahead: str = field(default="none", kw_only=True)  # inputs for each move: none, exchanges, or full
 
     def __post_init__(self) -> None:
         super().__post_init__()
         require_at_least(1, "encoding", max_scored_moves=self.max_scored_moves)
+        require_choice("encoding.lookahead", self.lookahead, ("none", "exchanges", "full"))
 
     def encode(self, rows: pa.Table, device: str = "cpu") -> Array:
         def column(name: str, kind: pa.DataType) -> pa.Array | pa.ChunkedArray:
             return rows[name] if name in rows.column_names else pa.nulls(len(rows), kind)
 
         width = self.max_scored_moves if "scores" in rows.column_names else 0
-        fields = [
+        fields: list[tuple[str, str] | tuple[str, str, tuple[int, ...]]] = [
             ("tokens", "u1", (TOKENS,)),
             ("outcome", "i1"),
             ("played", "<i2"),
             ("best", "<i2"),
             ("score", "<i2"),
+            ("scored_moves", "<i2", (width,)),
+            ("scores", "<i2", (width,)),
         ]
-        records = np.zeros(len(rows), [*fields, ("scored_moves", "<i2", (width,)), ("scores", "<i2", (width,))])
+        if self.lookahead != "none":
+            fields += [("listed_moves", "<i2", (LISTED_MOVES,)), ("move_inputs", "u1", (LISTED_MOVES, INPUTS // 2))]
+        records = np.zeros(len(rows), fields)
 
         text, offsets = text_buffers(rows["fen"])
         repetitions = column("repetitions", pa.int8()).fill_null(1).to_numpy()
@@ -76,10 +91,13 @@ class BoardEncoding(Encoding):
             for name, (values, list_offsets) in lists.items():
                 lines = _upload(values.view(np.int16), list_offsets[bounds], device)
                 records[name][batch] = _padded(*lines, width).cpu()
+            if self.lookahead != "none":
+                found = look_ahead(positions_of(records["tokens"][batch]), self.lookahead == "full")
+                records["listed_moves"][batch], records["move_inputs"][batch] = found
 
-        for field, name in (("played", "played_move"), ("best", "best_move")):
+        for move, name in (("played", "played_move"), ("best", "best_move")):
             if name in rows.column_names:
-                records[field] = code_column(rows[name])
+                records[move] = code_column(rows[name])
         scored = {"cp", "mate"} & set(rows.column_names)
         records["score"] = score_column(column("cp", pa.int16()), column("mate", pa.int16())) if scored else NO_SCORE
         result = pc.index_in(column("result", pa.string()), pa.array(["0-1", "1/2-1/2", "1-0"]))
@@ -87,6 +105,11 @@ class BoardEncoding(Encoding):
         for_side_to_move = np.where(records["tokens"][:, TURN], for_white, -for_white)
         records["outcome"] = np.where(for_white < -1, NO_OUTCOME, for_side_to_move)
         return records
+
+
+def position_fields(records: Array) -> dict[str, Array]:
+    """Copies of the fields that describe the position and not its labels. They are the inputs of an ONNX file."""
+    return {name: records[name].copy() for name in ("tokens", *LOOKAHEAD_FIELDS) if name in (records.dtype.names or ())}
 
 
 def _upload(values: Array, offsets: Array, device: str) -> tuple[torch.Tensor, torch.Tensor]:

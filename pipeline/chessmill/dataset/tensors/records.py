@@ -10,7 +10,8 @@ from chessmill.board.jit import Array
 from chessmill.board.position import NO_SQUARE
 from chessmill.board.scores import NO_SCORE, WIN_CLAMP, WIN_SLOPE
 from chessmill.dataset.encodings import fen_tokens
-from chessmill.dataset.features import FLIP_FILES, MOVE_FIELDS
+from chessmill.dataset.encodings.board import BoardEncoding
+from chessmill.dataset.features import FLIP_FILES
 
 Fields: TypeAlias = dict[str, Tensor]  # each tensor has one row per record
 
@@ -32,7 +33,7 @@ def unpack(rows: Tensor, layout: "np.dtype[Any]") -> Fields:
     return fields
 
 
-def mirrored(fields: Fields, wanted: Tensor) -> Fields:
+def mirrored(fields: Fields, wanted: Tensor, encoding: type[BoardEncoding] = BoardEncoding) -> Fields:
     """Board records with left and right swapped in the `wanted` rows, except where a side can still castle."""
     tokens = fields["tokens"]
     swaps = (wanted & (tokens[:, fen_tokens.CASTLING] == 0).all(1))[:, None]
@@ -44,10 +45,12 @@ def mirrored(fields: Fields, wanted: Tensor) -> Fields:
         tokens[:, fen_tokens.EN_PASSANT + 1 :],
     ]
     changed = {"tokens": torch.where(swaps, torch.cat(swapped, 1), tokens)}
-    for name in MOVE_FIELDS:
-        moves = fields[name]
-        moved = (swaps if moves.dim() > 1 else swaps[:, 0]) & (moves != 0)
-        changed[name] = torch.where(moved, moves ^ (FLIP_FILES | FLIP_FILES << 6), moves)
+    for name, values in fields.items():
+        rows = swaps.view(-1, *[1] * (values.dim() - 1))
+        if name in encoding.move_fields:
+            changed[name] = torch.where(rows & (values != 0), values ^ (FLIP_FILES | FLIP_FILES << 6), values)
+        elif name in encoding.square_fields:
+            changed[name] = torch.where(rows & (values >= 0) & (values < NO_SQUARE), values ^ FLIP_FILES, values)
     return fields | changed
 
 

@@ -1,15 +1,21 @@
 """Ranking groups of runs by one metric, and judging which differences are larger than noise."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from chessmill.errors import require, require_choice
 from chessmill.experiments.compare.evaluations import OutsidePlayer
 from chessmill.experiments.compare.groups import Group, group_runs
 from chessmill.experiments.compare.metrics import METRICS, Metric
+from chessmill.experiments.compare.reported import available_metrics, reported_name
 from chessmill.experiments.compare.statistics import noise
 from chessmill.tracking.runs import Run
 
+ALL_COLUMNS = "all"
+COSTS = ("parameters", "seconds", "cpu_seconds")  # the figures of the train report that every table can show
+_STANDARD_METRICS = tuple(metric.name for metric in METRICS)
+_LETTERS = "only scores with the same letter compare"
+_USUAL_METRICS = (*_STANDARD_METRICS, "validation_loss", "validation_accuracy")
 _NAMES_SHOWN = 4
 
 
@@ -38,11 +44,12 @@ class Comparison:
     rows: list[Row]  # sorted by test data, and then best first
     keys: list[str]  # the settings that differ between the rows
     metric: Metric | None  # the metric that ranks the rows; None if no run has a score
-    metrics: list[Metric]  # all metrics that some row has
+    metrics: list[Metric]  # the usual metrics that some row has, and any others that were asked for
     tests: dict[str, dict[str, str]]  # for each metric whose test data differs between rows, a letter per test data
     warnings: list[str]
     test_set: str | None = None  # the test set of `chessmill evaluate` that the scores come from, if any
     evaluation: str | None = None  # that test set in words
+    columns: tuple[str, ...] = ()  # the names of the columns that were asked for; by default, each format chooses
 
     @property
     def runs(self) -> list[Run]:
@@ -54,12 +61,35 @@ class Comparison:
         return self.tests.get(metric.name, {}).get(group.test(metric) or "")
 
 
-def _choose_metric(groups: Sequence[Group], metrics: Sequence[Metric], name: str | None) -> Metric | None:
-    """The named metric. By default, a rating or accuracy that all groups measured alike, or else any that they have."""
-    if name is not None:
-        require_choice("--metric", name, tuple(metric.name for metric in METRICS))
-        require(name in [metric.name for metric in metrics], f"none of these runs has {name}; choose another --metric")
-        return next(metric for metric in metrics if metric.name == name)
+def _named_metric(available: Mapping[str, Metric], name: str, better: str | None) -> Metric:
+    name = reported_name(name)
+    require(name in available or name not in _USUAL_METRICS, f"none of these runs has {name}; choose another --metric")
+    require_choice("--metric", name, tuple(available))
+    if better is not None:
+        require_choice("--better", better, ("higher", "lower"))
+        return replace(available[name], better=better)
+    require(
+        available[name].better != "unknown",
+        f"the name {name} does not say which way is better; add --better higher or --better lower",
+    )
+    return available[name]
+
+
+def _checked_columns(names: Sequence[str], groups: Sequence[Group], available: Mapping[str, Metric]) -> tuple[str, ...]:
+    """The names of `--columns` as the reports spell them, each once."""
+    names = tuple(dict.fromkeys(map(reported_name, names)))
+    settings = {key: None for group in groups for key in group.settings}
+    others = ("runs", "seeds", "verdict", *available)
+    for name in names if names != (ALL_COLUMNS,) else ():
+        if name not in settings:
+            section = [key for key in settings if key.partition(".")[0] == name.partition(".")[0]]
+            require_choice("a name in --columns", name, (*section, *others))
+    return names
+
+
+def _default_metric(groups: Sequence[Group], available: Mapping[str, Metric]) -> Metric | None:
+    """A rating or accuracy that all groups measured alike, or else any usual metric that they have."""
+    metrics = [available[name] for name in _USUAL_METRICS if name in available]
     common = [metric for metric in metrics if all(group.test(metric) for group in groups)]
     preferred = [metric for metric in common if metric.is_rating or metric.name.endswith("accuracy")]
     alike = [metric for metric in preferred if len({group.test(metric) for group in groups}) == 1]
@@ -125,15 +155,14 @@ def name_a_few(names: Sequence[str]) -> str:
 
 
 def _warnings(groups: Sequence[Group], tests: Mapping[str, object], left_out: Mapping[str, str]) -> Iterator[str]:
-    letters = "only scores with the same letter compare"
     if tests.keys() & {"best_move_accuracy", "played_move_accuracy"}:
-        yield f"The runs were scored on different test data: {letters}. `chessmill evaluate` scores all on one set."
+        yield f"The runs were scored on different test data: {_LETTERS}. `chessmill evaluate` scores all on one set."
     elif "test_loss" in tests:
-        yield f"The runs' losses are defined differently, or on different test data: {letters}."
+        yield f"The runs' losses are defined differently, or on different test data: {_LETTERS}."
     if "puzzle_accuracy" in tests:
-        yield f"The runs were scored on different puzzles: {letters}."
+        yield f"The runs were scored on different puzzles: {_LETTERS}."
     if "ladder_rating" in tests:
-        yield f"The runs were rated against different opponents: {letters}."
+        yield f"The runs were rated against different opponents: {_LETTERS}."
     runs = [run for group in groups for run in group.runs]
     for kind, title in (("inputs", "content"), ("code", "code"), ("libraries", "versions")):
         if names := _varying(runs, kind):
@@ -157,6 +186,8 @@ def compare_runs(
     metric: str | None = None,
     baseline: Run | None = None,
     left_out: Mapping[str, str] | None = None,
+    better: str | None = None,
+    columns: Sequence[str] = (),
 ) -> Comparison:
     """Group runs by their settings, rank the groups, and judge each against a reference.
 
@@ -165,15 +196,23 @@ def compare_runs(
         metric: The name of the metric to rank by. By default, the first in `METRICS` that suits all the runs.
         baseline: The run whose group is the reference. By default, the best group is.
         left_out: The names of runs that could not be read, each with the reason, to mention in the warnings.
+        better: Whether a `higher` or a `lower` value of that metric is better. By default, its name decides.
+        columns: The names of the columns to show: metrics, settings, `seeds` and `verdict`; or only `all`.
 
     Raises:
-        ConfigError: The metric is unknown, no run has it, or the baseline lacks it.
+        ConfigError: A metric or column is unknown, the baseline lacks the metric, or its direction is unclear.
     """
     if baseline is not None and not any(_is_same(run, baseline) for run in runs):
         runs = [*runs, baseline]
     groups, keys = group_runs(runs)
-    metrics = [one for one in METRICS if any(group.test(one) for group in groups)]
-    ranking = _choose_metric(groups, metrics, metric)
+    available = available_metrics([run for group in groups for run in group.runs])
+    ranking = _named_metric(available, metric, better) if metric else _default_metric(groups, available)
+    require(metric or not better, "--better says which way --metric is better; give --metric too")
+    if ranking:
+        available[ranking.name] = ranking
+    columns = _checked_columns(columns, groups, available)
+    wanted = {*_USUAL_METRICS, *columns} - set(COSTS)
+    metrics = [one for one in available.values() if one.name in wanted or one is ranking]
     reference = None
     if baseline is not None:
         reference = next(g for g in groups if any(_is_same(run, baseline) for run in (*g.runs, *g.repeats)))
@@ -185,4 +224,7 @@ def compare_runs(
         ways = [test for test in dict.fromkeys(row.group.test(one) for row in rows) if test]
         if len(ways) > 1:
             tests[one.name] = {test: _letter(index) for index, test in enumerate(ways)}
-    return Comparison(rows, keys, ranking, metrics, tests, list(_warnings(groups, tests, left_out or {})))
+    warnings = list(_warnings(groups, tests, left_out or {}))
+    if ranking and ranking.name in tests and ranking.name not in _STANDARD_METRICS:
+        warnings.insert(0, f"The runs' {ranking.name} is defined differently, or on different data: {_LETTERS}.")
+    return Comparison(rows, keys, ranking, metrics, tests, warnings, columns=columns)

@@ -8,21 +8,24 @@ import io
 import json
 import math
 import re
+import textwrap
 from collections.abc import Sequence
 from dataclasses import asdict
 from typing import Any
 
 from rich.cells import cell_len
 
-from chessmill.experiments.compare.comparison import Comparison, Row
+from chessmill.experiments.compare.comparison import ALL_COLUMNS, Comparison, Row
 from chessmill.experiments.compare.evaluations import OutsidePlayer
 from chessmill.experiments.compare.metrics import Metric
-from chessmill.experiments.compare.table import Column, columns, legend, training_mean
+from chessmill.experiments.compare.summary import summary
+from chessmill.experiments.compare.table import Column, columns, legend, narrowed, training_mean
 from chessmill.runtime.pages import as_text
 from chessmill.tracking.runs import Run
 
+WIDTH = 100  # the characters that a table fits, unless certain columns are asked for
 _GAP = "  "
-_COSTS = ("parameters", "samples", "seconds")
+_COSTS = ("parameters", "samples", "seconds", "cpu_seconds")
 _SCORE_FIELDS = ("mean", "low", "high", "interval_over", "test")
 _LATEX = {
     **{letter: f"\\{letter}" for letter in "&%$#_{}"},
@@ -37,8 +40,12 @@ _LATEX = {
 }
 
 
-def _notes(comparison: Comparison) -> list[str]:
-    return [as_text(line) for line in (*comparison.warnings, *legend(comparison))]
+def _notes(comparison: Comparison, table: Sequence[Column]) -> list[str]:
+    notes = [" ".join(summary(comparison)), *comparison.warnings, *legend(comparison, table)]
+    shown = {column.name for column in table}
+    if hidden := [column.name for column in columns(comparison) if column.name not in shown]:
+        notes.append(f"--columns can also show {', '.join(hidden)}, or {ALL_COLUMNS}.")
+    return list(map(as_text, notes))
 
 
 def _lines(table: Sequence[Column]) -> list[list[str]]:
@@ -58,26 +65,42 @@ def _aligned(table: Sequence[Column]) -> list[str]:
     return [_GAP.join(map(pad, line, widths, table)).rstrip() for line in lines]
 
 
+def _width(table: Sequence[Column]) -> int:
+    return cell_len(_aligned(table)[1])
+
+
+def _fitted(comparison: Comparison, width: int) -> list[Column]:
+    return narrowed(comparison, lambda table: _width(table) <= width)
+
+
 def to_terminal(comparison: Comparison, width: int | None = None) -> str:
-    """An aligned table. Columns that do not fit in `width` continue in another table below it."""
-    names, *others = columns(comparison)
+    """An aligned table of at most `width` characters a line, by default 100, and notes.
+
+    Settings and requested columns that do not fit continue in another table below it.
+    """
+    width = width or WIDTH
+    shown = _fitted(comparison, width)
+    shown += [column for column in columns(comparison) if column.kind == "setting" and column not in shown]
+    names, *others = shown
     tables = [[names]]
     for column in others:
-        if width and tables[-1][1:] and cell_len(_aligned([*tables[-1], column])[1]) > width:
+        if tables[-1][1:] and _width([*tables[-1], column]) > width:
             tables.append([names])
         tables[-1].append(column)
-    return "\n\n".join("\n".join(lines) for lines in (*map(_aligned, tables), _notes(comparison)) if lines) + "\n"
+    wrapper = textwrap.TextWrapper(width, subsequent_indent=_GAP, break_on_hyphens=False)
+    notes = [line for note in _notes(comparison, shown) for line in wrapper.wrap(note)]
+    return "\n\n".join("\n".join(lines) for lines in (*map(_aligned, tables), notes)) + "\n"
 
 
 def to_markdown(comparison: Comparison) -> str:
     def escape(text: str) -> str:
         return re.sub(r"[\\`*_\[\]<>|~&$#@]|:(?=//|\w+:)|(?<=www)\.", r"\\\g<0>", text)
 
-    table = columns(comparison)
+    table = _fitted(comparison, WIDTH)
     lines = [[escape(text) for text in line] for line in _lines(table)]
     lines.insert(1, ["--:" if column.is_numeric else "---" for column in table])
     rows = "".join(f"| {' | '.join(line)} |\n" for line in lines)
-    return rows + "".join(f"\n{escape(note)}\n" for note in _notes(comparison))
+    return rows + "".join(f"\n{escape(note)}\n" for note in _notes(comparison, table))
 
 
 def to_latex(comparison: Comparison) -> str:
@@ -86,11 +109,11 @@ def to_latex(comparison: Comparison) -> str:
     def escape(text: str) -> str:
         return re.sub("-(?=-)", "-{}", "".join(_LATEX.get(letter, letter) for letter in text))
 
-    table = columns(comparison)
+    table = _fitted(comparison, WIDTH)
     titles, *rows = [" & ".join(map(escape, line)) + r" \\" for line in _lines(table)]
     alignment = "".join("r" if column.is_numeric else "l" for column in table)
     lines = [rf"\begin{{tabular}}{{{alignment}}}", r"\toprule", titles, r"\midrule", *rows, r"\bottomrule"]
-    comments = [f"% {note.replace('^', '^ ')}" for note in _notes(comparison)]  # TeX reads ^^M as a line's end
+    comments = [f"% {note.replace('^', '^ ')}" for note in _notes(comparison, table)]  # TeX reads ^^M as a line's end
     return "\n".join([*comments, *lines, r"\end{tabular}"]) + "\n"
 
 
@@ -110,6 +133,8 @@ def to_csv(comparison: Comparison) -> str:
             return value
         return re.sub(r"^(?=\s*[=+\-@])|(?<=;)(?=[\s\"]*[=+\-@])", "'", as_text(value))  # some locales split at `;`
 
+    names = [column.name for column in columns(comparison)]
+    settings = [column.name for column in columns(comparison) if column.kind == "setting"]
     records = []
     for row in comparison.rows:
         group = row.group
@@ -123,13 +148,16 @@ def to_csv(comparison: Comparison) -> str:
         records.append(
             {
                 "runs": " ".join(run.name for run in group.runs),
-                **{key: group.differences.get(key, "") for key in comparison.keys},
+                **{key: group.settings.get(key, "") for key in settings},
                 "seeds": len(group.seeds),
                 **{key: "" if value is None else value for key, value in results.items()},
             }
         )
     text = io.StringIO()
-    lines = [list(records[0]), *(record.values() for record in records)]
+    keys = list(records[0])
+    if comparison.columns not in ((), (ALL_COLUMNS,)):
+        keys = [key for name in names for key in keys if name in (key, key.rpartition(".")[0])]
+    lines = [keys, *([record[key] for key in keys] for record in records)]
     csv.writer(text, lineterminator="\n").writerows(map(cell, line) for line in lines)
     return text.getvalue()
 
@@ -157,6 +185,8 @@ def to_json(comparison: Comparison) -> str:
     ]
     document = {
         "metric": comparison.metric and comparison.metric.name,
+        "higher_is_better": comparison.metric and comparison.metric.higher_is_better,
+        "summary": " ".join(summary(comparison)),
         "differing": comparison.keys,
         "groups": groups,
         "warnings": comparison.warnings,

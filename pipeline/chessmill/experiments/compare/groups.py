@@ -19,12 +19,17 @@ from chessmill.tracking.runs import Run
 
 # Only this seed gives independent repeats of one experiment. The other seeds change the data or the evaluation.
 _SEED = "train.seed"
+_NOT_SETTINGS = (_SEED, "conf_hash", "train.tensorboard", "openings.enabled")  # these do not separate groups
 _CHOOSERS = ("name", "_target_")  # the keys that decide which other keys a section has
-_ADDED = {"train.compile": None}  # the defaults of settings that an earlier release's runs lack
 
 
 def _settings(run: Run) -> dict[str, Any]:
-    return _ADDED | {key: value for key, value in flatten(run.params) if key not in (_SEED, "conf_hash")}
+    return {key: value for key, value in flatten(run.params) if key not in _NOT_SETTINGS}
+
+
+def _settings_key(settings: dict[str, Any]) -> str:
+    """Identifies settings. A null one counts as absent, because runs of an earlier release lack the newer ones."""
+    return digest_of({key: value for key, value in settings.items() if value is not None})
 
 
 def _origin(run: Run) -> dict[str, str]:
@@ -57,6 +62,11 @@ class Group:
     def name(self) -> str:
         return self.runs[0].name + (f" +{len(self.runs) - 1}" if self.runs[1:] else "")
 
+    @property
+    def settings(self) -> dict[str, Any]:
+        """The settings that its runs share, by dotted key, and its `differences`."""
+        return _settings(self.runs[0]) | self.differences
+
     def estimate(self, metric: Metric) -> Estimate | None:
         scores = [score for run in self.runs if (score := metric.read(run))]
         if not scores:
@@ -67,7 +77,7 @@ class Group:
         if each := [score.margins for score in scores if score.margins]:  # each seed played games of its own
             below, above = np.linalg.norm(each, axis=0) / len(each)
             margins = float(below), float(above)
-        return Estimate([score.value for score in scores], scores[0].items, outcomes, margins)
+        return Estimate([score.value for score in scores], scores[0].items, outcomes, margins, metric.limits)
 
     def test(self, metric: Metric) -> str | None:
         """The key of the data that the metric was measured on, or None if the group lacks the metric."""
@@ -86,7 +96,7 @@ def _differing(settings: Sequence[dict[str, Any]]) -> list[str]:
         having = [choice for choice, one in zip(choices, settings, strict=True) if key in one]
         return all(key in one for choice, one in zip(choices, settings, strict=True) if choice in having)
 
-    keys = {key: None for one in settings for key in one}
+    keys = {key: None for one in settings for key, value in one.items() if value is not None}
     return [key for key in keys if len(values(key)) > 1 or not comes_with_choice(key)]
 
 
@@ -99,7 +109,7 @@ def group_runs(runs: Sequence[Run]) -> tuple[list[Group], list[str]]:
     found: dict[str, Group] = {}
     for run in (run for run in runs if not isinstance(run, OutsidePlayer)):
         tests = [score and score.test for score in (metric.read(run) for metric in METRICS)]
-        group = found.setdefault(digest_of([_settings(run), _origin(run), tests]), Group())
+        group = found.setdefault(digest_of([_settings_key(_settings(run)), _origin(run), tests]), Group())
         (group.repeats if run.params["train"]["seed"] in group.seeds else group.runs).append(run)
     groups = list(found.values())
     for group in groups:
@@ -108,7 +118,7 @@ def group_runs(runs: Sequence[Run]) -> tuple[list[Group], list[str]]:
     origins = [_origin(group.runs[0]) for group in groups]
     keys = _differing(settings)
     for name in origins[0] if origins else ():
-        pairs = {(digest_of(one), origin[name]) for one, origin in zip(settings, origins, strict=True)}
+        pairs = {(_settings_key(one), origin[name]) for one, origin in zip(settings, origins, strict=True)}
         if len(pairs) > len(dict(pairs)):
             keys.append(name)
     for group, one, origin in zip(groups, settings, origins, strict=True):

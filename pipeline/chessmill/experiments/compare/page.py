@@ -1,16 +1,18 @@
 """A comparison as one self-contained HTML page. This module gathers the data, and `templates/` lays it out."""
 
-import base64
-import hashlib
-import math
+import functools
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from importlib.resources import files
 from typing import Any
 
+from chessmill.charts.page import render_page
+from chessmill.experiments.compare.by_setting import setting_charts
 from chessmill.experiments.compare.comparison import Comparison
-from chessmill.experiments.compare.curves import charts, read_logs, round_ticks
+from chessmill.experiments.compare.curves import learning_curves
+from chessmill.experiments.compare.plots import ranking_estimates
 from chessmill.experiments.compare.strength import strength_charts, strength_tables
-from chessmill.experiments.compare.table import columns, legend
+from chessmill.experiments.compare.summary import summary
+from chessmill.experiments.compare.table import LEADING_SETTINGS, Column, columns, legend, row_labels
 from chessmill.project.folder import OUTPUTS, Project
 from chessmill.project.params import flatten
 from chessmill.runtime.pages import page_templates
@@ -18,6 +20,21 @@ from chessmill.storage.files import digest_of
 from chessmill.tracking.runs import Run
 
 _FUNNEL = ("ingest", "filter", "sample", "annotate", "shard", "tokenize")
+_FILES = ("page.css", "curves.js", "provenance.js")
+_VERDICT = (
+    "The gap to the best row or the baseline, and whether it is more than noise: the differences that the training seed"
+    " and the finite test data cause by chance. The dot is the mean, the line its interval, and each tick one seed."
+)
+_OUTCOMES = {
+    "best": "It has the best mean, though its lead may be noise.",
+    "baseline": "The row that the others are judged against.",
+    "better": "It is ahead by more than noise explains.",
+    "worse": "It is behind by more than noise explains.",
+    "within noise": "Chance alone could explain the gap. That does not show that the two are equal.",
+    "noise unknown": "There are too few seeds or games to measure the noise.",
+    "other test data": "It was measured differently or on other data, so it is not ranked with the others.",
+    "not scored": "It does not have this metric.",
+}
 
 
 @dataclass(frozen=True)
@@ -48,22 +65,27 @@ def _funnels(comparison: Comparison) -> list[_Funnel]:
     return list(found.values())
 
 
-def _whiskers(comparison: Comparison) -> list[dict[str, Any] | None]:
-    """Each row's mean, interval and seeds for the ranking metric, as percentages along one shared axis."""
-    estimates = [comparison.metric and row.group.estimate(comparison.metric) for row in comparison.rows]
-    ends = [value for one in estimates if one for value in (*one.values, *(one.interval() or ()))]
-    ends = [value for value in ends if math.isfinite(value)]  # an open-ended interval is drawn to the axis's end
-    ticks = round_ticks(min(ends, default=0), max(ends, default=1))
+def _split(comparison: Comparison) -> tuple[list[Column], dict[str, list[Column]]]:
+    """The columns of the ranking's table, and by title those of the tables below it, so that each fits a screen."""
+    names, *table = columns(comparison)
+    leading = (comparison.metric and comparison.metric.name, "verdict")
+    scores = [column for column in table if column.kind == "score" and column.name not in leading]
+    settings = [column for column in table if column.kind == "setting"]
+    below = {"Other scores": scores, "Settings": settings if len(settings) > LEADING_SETTINGS else []}
+    ranking = [column for column in table if not any(column in some for some in below.values())]
+    ranking.sort(key=lambda column: column.name not in leading)
+    return [names, *ranking], {title: [names, *some] for title, some in below.items() if some}
 
-    def place(*values: float) -> list[float]:
-        return [round(100 * min(max((value - ticks[0]) / (ticks[-1] - ticks[0]), 0), 1), 1) for value in values]
 
-    return [
-        {"mean": place(one.mean)[0], "ends": place(*(one.interval() or ())), "seeds": place(*one.values)}
-        if one
-        else None
-        for one in estimates
-    ]
+def _definitions(comparison: Comparison, table: Sequence[Column]) -> Iterator[tuple[str, str]]:
+    """Each term that a table uses, with its meaning."""
+    for column in table:
+        if column.kind == "verdict":
+            yield column.title, _VERDICT
+            outcomes = {row.verdict.outcome for row in comparison.rows}
+            yield from ((outcome, meaning) for outcome, meaning in _OUTCOMES.items() if outcome in outcomes)
+        elif column.meaning:
+            yield column.title, column.meaning
 
 
 def _provenance(run: Run) -> dict[str, dict[str, Any]]:
@@ -86,36 +108,31 @@ def _provenance(run: Run) -> dict[str, dict[str, Any]]:
 
 
 def to_html(project: Project, comparison: Comparison) -> str:
-    """The page, with the table, learning curves, details of strength, data funnels and each run's provenance.
-
-    Its content security policy lets only its own script run, and lets nothing load from the network.
-    """
-    folder = files(__package__) / "templates"
-    script, style = ((folder / name).read_text("utf-8") for name in ("page.js", "page.css"))
-    templates = page_templates(__package__)
+    """The page, with the conclusion, tables, learning curves, details of strength, data funnels and provenance."""
     groups = [row.group for row in comparison.rows]
-    counted = [(index, run) for index, group in enumerate(groups) if not group.is_outside for run in group.runs]
-    logs = read_logs(project, [run for _, run in counted])
-    table = columns(comparison)
-    settings = [column for column in table if column.kind == "setting"]
-    labels = [
-        ", ".join(f"{one.title}={one.cells[index]}" for one in settings if one.cells[index].order is not None)
-        for index in range(len(comparison.rows))
-    ]
-    return templates.get_template("page.html.jinja").render(
-        title=project.root.name,
-        comparison=comparison,
-        table=table,
-        labels=labels,
-        legend=list(legend(comparison)),
-        whiskers=_whiskers(comparison),
-        charts=charts([(run.name, index, log) for (index, run), log in zip(counted, logs, strict=True)]),
-        strength_charts=strength_charts(groups),
-        strength_tables=strength_tables(groups),
-        funnels=_funnels(comparison),
-        provenance=_provenance,
-        flatten=flatten,
-        script=script,
-        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
-        style=style,
-    )
+    metric = comparison.metric
+    estimates, axis = ranking_estimates(comparison)
+    ranking, other_tables = _split(comparison)
+    charts = learning_curves(project, comparison)
+    ranked_curves = [name for name in charts if metric and name.replace("/", "_") == metric.name]
+    values = {
+        "title": project.root.name,
+        "comparison": comparison,
+        "summary": summary(comparison),
+        "ranking": ranking,
+        "other_tables": other_tables,
+        "definitions": functools.partial(_definitions, comparison),
+        "labels": row_labels(comparison),
+        "legend": list(legend(comparison)),
+        "estimates": estimates,
+        "axis": axis,
+        "charts": charts,
+        "measure": next(iter([*ranked_curves, *charts]), None),
+        "setting_charts": setting_charts(comparison),
+        "strength_charts": strength_charts(groups),
+        "strength_tables": strength_tables(groups),
+        "funnels": _funnels(comparison),
+        "provenance": _provenance,
+        "flatten": flatten,
+    }
+    return render_page(page_templates(__package__), "page.html.jinja", _FILES, values)

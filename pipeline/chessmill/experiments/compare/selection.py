@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from chessmill.errors import InputError
-from chessmill.evaluation.stored import Evaluation, read_evaluations
+from chessmill.evaluation.stored import Evaluation, changed_files, read_evaluations
 from chessmill.experiments.compare.comparison import Comparison, compare_runs, name_a_few
 from chessmill.experiments.compare.evaluations import (
     OutsidePlayer,
@@ -69,6 +69,8 @@ def compare_named(
     metric: str | None = None,
     baseline: str | None = None,
     evaluation: str | None = None,
+    better: str | None = None,
+    columns: Sequence[str] = (),
 ) -> Comparison:
     """Compare a project's runs, as `chessmill compare` does.
 
@@ -79,10 +81,12 @@ def compare_named(
         metric: The name of the metric to rank by.
         baseline: The run or outside player to judge the others against, in place of the best.
         evaluation: The test set of `chessmill evaluate` whose scores to show, or `none` for the runs' own.
+        better: Whether a `higher` or a `lower` value of the metric is better. By default, its name decides.
+        columns: The names of the columns to show. By default, each format chooses.
 
     Raises:
         InputError: A name or the test set is unknown.
-        ConfigError: The metric is unknown, or the baseline lacks it.
+        ConfigError: A metric or column is unknown, the baseline lacks the metric, or its direction is unclear.
     """
     evaluations = read_evaluations(project.root)
     given = [*names, baseline] if baseline else [*names]
@@ -104,6 +108,11 @@ def compare_named(
         outside = [one for one in evaluations if one.model_hash is None and (one in named or not names)]
         players, doubts = _on_test_set(players, evaluations, outside)
         warnings += doubts
+        warnings += [
+            f"{one.name} was scored before {name_a_few(changed)} changed; run `chessmill evaluate` on it again."
+            for one in outside
+            if (changed := changed_files(project.root, one))
+        ]
         title = describe_test_sets(evaluations)
     elif evaluation is None and (others := [one for run in runs for one in of_run(evaluations, run)]):
         warnings.append(f"Some of these runs have more scores, which --evaluation shows: {describe_test_sets(others)}.")
@@ -113,5 +122,5 @@ def compare_named(
         reference = OutsidePlayer.of(of_outside_player(evaluations, baseline)[-1])
     if not players:
         raise InputError(f"none of this project's runs was scored on {title}; run `chessmill evaluate` again")
-    comparison = compare_runs(players, metric, reference, left_out)
+    comparison = compare_runs(players, metric, reference, left_out, better, columns)
     return replace(comparison, warnings=warnings + comparison.warnings, evaluation=title, test_set=test_set)

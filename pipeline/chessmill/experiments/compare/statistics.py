@@ -14,6 +14,9 @@ from scipy.special import ndtri, stdtrit
 from chessmill.board.jit import Array
 from chessmill.evaluation.intervals import ALPHA, wilson
 
+NO_LIMITS = (-math.inf, math.inf)
+SHARE_LIMITS = (0.0, 1.0)
+
 
 @dataclass(frozen=True)
 class Estimate:
@@ -23,6 +26,7 @@ class Estimate:
     items: int | None = None  # the number of positions, puzzles or games, if the values are shares of them
     outcomes: Array | None = None  # each test item's outcome, averaged over the seeds, if the runs recorded them
     margins: tuple[float, float] | None = None  # how far a rating's 95% interval reaches below and above; may be inf
+    limits: tuple[float, float] = NO_LIMITS  # what the metric can be; a share of `items` is always from 0 to 1
 
     @property
     def mean(self) -> float:
@@ -43,7 +47,7 @@ class Estimate:
         """The interval of the mean, or None if no noise can be measured.
 
         It is Student's t interval over the seeds if they differ. Otherwise it is Wilson's score interval for a share,
-        a rating's own interval, or Student's t interval over the test items.
+        a rating's own interval, or Student's t interval over the test items. It stops at the metric's limits.
         """
         if self.basis == "seeds":
             reach = _t(len(self.values) - 1, alpha) * math.sqrt(self.variance_of_mean)
@@ -59,7 +63,8 @@ class Estimate:
             low, high = self.mean - float(reach), self.mean + float(reach)
         else:
             return None
-        return (max(low, 0.0), min(high, 1.0)) if self.items else (low, high)
+        lowest, highest = SHARE_LIMITS if self.items else self.limits
+        return max(low, lowest), min(high, highest)
 
 
 def _t(freedom: float, alpha: float) -> float:

@@ -8,20 +8,28 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from chessmill.charts.lines import Axis, Chart, Line, line_chart, percent
 from chessmill.evaluation.intervals import Rating
-from chessmill.experiments.compare.curves import Chart, Line, round_ticks
 from chessmill.experiments.compare.groups import Group
 
-_SHARES = {share / 5: f"{20 * share}%" for share in range(6)}
 _FEWEST = 20  # a rating band or calibration bin with fewer items is left off its chart
 _PHASE_MEASURES = {
     "best_move_accuracy": "Best move",
     "played_move_accuracy": "Played move",
-    "win_probability_lost": "Win probability given away",
+    "win_probability_lost": "Given away",
     "value_error": "Value's distance from the label",
     "calibration_error": "Value's calibration error",
     "illegal_probability": "Probability on illegal moves",
 }
+_RATINGS_NOTE = (
+    "For each row's first seed alone, with 95% intervals. Search says whether it looked ahead. Its puzzle rating is"
+    " that of a puzzle which it would solve half of the time, and Elo against an opponent is its lead in their games."
+)
+_PHASES_NOTE = (
+    "The mean over seeds, on each row's own test positions. The value is the network's estimate of the result, and"
+    " its calibration error is the mean gap between the points that it expected and those that were scored."
+)
+_THEMES_NOTE = "The share solved, as the mean over seeds. The number of puzzles is in brackets."
 
 
 @dataclass(frozen=True)
@@ -32,22 +40,20 @@ class Table:
     is_open: bool = False  # whether the page shows it unfolded
 
 
+def _shares(title: str) -> Axis:
+    return Axis.over([0, 1], title, percent)
+
+
 def _band_chart(groups: Sequence[Group]) -> Chart | None:
-    curves = [
-        (run.name, row, [((one["from"] + one["to"]) / 2, one["accuracy"]) for one in bands if one["count"] >= _FEWEST])
+    lines = [
+        Line(run.name, row, points)
         for row, group in enumerate(groups)
         for run in group.runs
         if (bands := run.reports["evaluate"].get("puzzle_bands"))
+        and (points := [((one["from"] + one["to"]) / 2, one["accuracy"]) for one in bands if one["count"] >= _FEWEST])
     ]
-    if not (ratings := [rating for *_, curve in curves for rating, _ in curve]):
-        return None
-    ticks = round_ticks(min(ratings), max(ratings))
-
-    def place(rating: float) -> float:
-        return (rating - ticks[0]) / (ticks[-1] - ticks[0])
-
-    lines = [Line(run, row, [(place(x), y) for x, y in curve]) for run, row, curve in curves if curve]
-    return Chart("puzzle rating", {place(tick): f"{tick:g}" for tick in ticks}, _SHARES, lines)
+    ratings = Axis.over((rating for line in lines for rating, _ in line.points), "puzzle rating")
+    return line_chart(ratings, _shares("Puzzles solved"), lines) if lines else None
 
 
 def _calibration_chart(groups: Sequence[Group]) -> Chart | None:
@@ -58,12 +64,13 @@ def _calibration_chart(groups: Sequence[Group]) -> Chart | None:
         if (bins := run.reports["evaluate"].get("calibration"))
         and (points := [(one["expected"], one["scored"]) for one in bins if one["rows"] >= _FEWEST])
     ]
-    return Chart("points that the value expected", _SHARES, _SHARES, lines, diagonal=True) if lines else None
+    axes = _shares("points that the value expected"), _shares("Points scored in the test games")
+    return line_chart(*axes, lines, diagonal=True) if lines else None
 
 
 def strength_charts(groups: Sequence[Group]) -> dict[str, Chart]:
-    found = {"Puzzles solved": _band_chart(groups), "Points scored in the test games": _calibration_chart(groups)}
-    return {title: chart for title, chart in found.items() if chart}
+    """The charts that these groups have the data for, by title."""
+    return {chart.y_title: chart for chart in (_band_chart(groups), _calibration_chart(groups)) if chart}
 
 
 _Reader = Callable[[Mapping[str, Any]], Iterator[tuple[str, float | str]]]
@@ -108,8 +115,8 @@ def _themes(report: Mapping[str, Any]) -> Iterator[tuple[str, float]]:
 
 def strength_tables(groups: Sequence[Group]) -> list[Table]:
     tables = [
-        Table("Ratings", "For each row's first seed, with 95% intervals.", _lines(groups, _summary), is_open=True),
-        Table("By game phase", "On each row's own test set; the mean over seeds.", _lines(groups, _phases)),
-        Table("By puzzle theme", "The mean over seeds; in brackets, how many puzzles.", _lines(groups, _themes)),
+        Table("Ratings", _RATINGS_NOTE, _lines(groups, _summary), is_open=True),
+        Table("By game phase", _PHASES_NOTE, _lines(groups, _phases)),
+        Table("By puzzle theme", _THEMES_NOTE, _lines(groups, _themes)),
     ]
-    return [table for table in tables if table.lines]
+    return [table for table in tables if table.lines.keys() - {"Search"}]

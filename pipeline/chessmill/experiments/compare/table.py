@@ -1,12 +1,14 @@
 """A comparison as columns of plain-text cells, with a legend. Each output format escapes them in its own way."""
 
+import functools
 import statistics
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
 
-from chessmill.experiments.compare.comparison import Comparison, Row
+from chessmill.experiments.compare.comparison import ALL_COLUMNS, COSTS, Comparison, Row
 from chessmill.experiments.compare.groups import Group
 from chessmill.experiments.compare.metrics import Metric
+from chessmill.experiments.compare.reported import VALIDATION
 from chessmill.runtime.pages import as_text
 
 
@@ -26,6 +28,9 @@ class Column:
     title: str
     kind: str  # name, setting, count, score or verdict
     cells: list[Cell]
+    name: str = ""  # what `--columns` calls it
+    meaning: str = ""  # a definition for the reader
+    highest_first: bool = False  # whether sorting with the best first puts the highest value first
 
     @property
     def is_numeric(self) -> bool:
@@ -33,20 +38,30 @@ class Column:
 
 
 _EMPTY = Cell("", None)
-_LEADING_SETTINGS = 4  # with more differing settings than this, they go after the scores
+LEADING_SETTINGS = 4  # with more differing settings than this, they go after the scores
+_LABEL_LETTERS = 60  # a row's label leaves its settings out if they take more
+_COST_TERMS = {
+    "parameters": ("Weights", "The number of the network's parameters."),
+    "seconds": ("Train s", "The seconds that training took on the clock."),
+    "cpu_seconds": ("CPU s", "The seconds of CPU time that the training steps took."),
+}
+_RUNS = "A row is one configuration. Runs that differ only in their seed share it: a +2 means that run and two more."
+_SEEDS = "How many times the configuration was trained, each time from another random seed."
 
 
 def _setting_column(key: str, groups: list[Group]) -> Column:
-    values = [group.differences.get(key, _EMPTY) for group in groups]
+    values = [group.settings.get(key, _EMPTY) for group in groups]
+    title = key
     if key.endswith("._target_"):  # show only the class name, unless two classes share it
         short = {value: value.rpartition(".")[2] for value in values if isinstance(value, str)}
         if len(set(short.values())) == len(short):
-            key, values = key.removesuffix("._target_"), [short.get(value, value) for value in values]
+            title = key.removesuffix("._target_")
+            values = [short.get(value, value) for value in values]
     cells = [
         value if value is _EMPTY else Cell(as_text(value), value if type(value) in (int, float) else as_text(value))
         for value in values
     ]
-    return Column(as_text(key), "setting", cells)
+    return Column(as_text(title), "setting", cells, key)
 
 
 def _score(comparison: Comparison, group: Group, metric: Metric) -> Cell:
@@ -69,56 +84,114 @@ def _verdict(row: Row, metric: Metric) -> Cell:
 
 
 def training_mean(group: Group, key: str) -> float | None:
-    """The mean over a group's seeds of a figure in the `train` report, or None for an outside player."""
-    return None if group.is_outside else statistics.fmean(run.reports["train"][key] for run in group.runs)
+    """The mean over a group's seeds of a figure in the `train` report, or None if a run lacks it."""
+    reports = [run.reports.get("train", {}) for run in group.runs]
+    return statistics.fmean(report[key] for report in reports) if all(key in report for report in reports) else None
 
 
-def columns(comparison: Comparison) -> list[Column]:
-    """The table's columns. The ranking metric and its verdict come first among the scores."""
+def _score_column(comparison: Comparison, metric: Metric) -> Column:
+    cells = [_score(comparison, row.group, metric) for row in comparison.rows]
+    direction = "" if metric.better == "unknown" else f" {'Higher' if metric.higher_is_better else 'Lower'} is better."
+    meaning = as_text(metric.meaning + direction)
+    return Column(as_text(metric.title), "score", cells, metric.name, meaning, metric.higher_is_better)
+
+
+def _every_column(comparison: Comparison) -> list[Column]:
     groups = [row.group for row in comparison.rows]
-    ranking = comparison.metric
 
-    def count(title: str, number: Callable[[Group], float | None]) -> Column:
-        numbers = map(number, groups)
-        return Column(title, "count", [_EMPTY if one is None else Cell(f"{one:,.0f}", one) for one in numbers])
+    def count(name: str, title: str, meaning: str, number: Callable[[Group], float | None]) -> Column:
+        cells = [_EMPTY if one is None else Cell(f"{one:,.0f}", one) for one in map(number, groups)]
+        return Column(title, "count", cells, name, meaning)
 
-    found = [Column("Runs", "name", [Cell(as_text(group.name), as_text(group.name)) for group in groups])]
+    names = [Cell(as_text(group.name), as_text(group.name)) for group in groups]
+    found = [Column("Runs", "name", names, "runs", _RUNS)]
     settings = [_setting_column(key, groups) for key in comparison.keys]
-    before, after = (settings, []) if len(settings) <= _LEADING_SETTINGS else ([], settings)
+    before, after = (settings, []) if len(settings) <= LEADING_SETTINGS else ([], settings)
     found += before
-    found.append(count("Seeds", lambda group: len(group.seeds) or None))
-    for metric in sorted(comparison.metrics, key=lambda metric: metric is not ranking):
-        found.append(Column(metric.title, "score", [_score(comparison, group, metric) for group in groups]))
-        if metric is ranking:
-            found.append(Column("Verdict", "verdict", [_verdict(row, metric) for row in comparison.rows]))
-    found.append(count("Weights", lambda group: training_mean(group, "parameters")))
-    found.append(count("Train s", lambda group: training_mean(group, "seconds")))
-    if all("cpu_seconds" in run.reports["train"] for run in comparison.runs):
-        found.append(count("CPU s", lambda group: training_mean(group, "cpu_seconds")))
+    found.append(count("seeds", "Seeds", _SEEDS, lambda group: len(group.seeds) or None))
+    if ranking := comparison.metric:
+        verdicts = [_verdict(row, ranking) for row in comparison.rows]
+        found.append(_score_column(comparison, ranking))
+        found.append(Column("Verdict", "verdict", verdicts, "verdict", highest_first=ranking.higher_is_better))
+    found += [_score_column(comparison, metric) for metric in comparison.metrics if metric is not ranking]
+    for key in COSTS:
+        cost = count(key, *_COST_TERMS[key], functools.partial(training_mean, key=key))
+        if any(cell.text for cell in cost.cells) and not (ranking and ranking.name == key):
+            found.append(cost)
     return found + after
 
 
-def legend(comparison: Comparison) -> Iterator[str]:
-    """The sentences that explain this table's notation."""
+def columns(comparison: Comparison) -> list[Column]:
+    """The runs' names and the columns that were asked for, or else all. The ranking metric is the first score."""
+    every = {column.name: column for column in _every_column(comparison)}
+    if comparison.columns in ((), (ALL_COLUMNS,)):
+        return list(every.values())
+    groups = [row.group for row in comparison.rows]
+    return [every.get(name) or _setting_column(name, groups) for name in dict.fromkeys(["runs", *comparison.columns])]
+
+
+def narrowed(comparison: Comparison, fits: Callable[[Sequence[Column]], bool]) -> list[Column]:
+    """The most useful columns that together `fits` accepts, unless certain columns were asked for.
+
+    The ranking metric and the verdict are always kept. The other scores lose their intervals, and those of the other
+    split are left out, so that settings can be chosen on validation data without a look at the test scores.
+    """
+    table = columns(comparison)
+    if comparison.columns:
+        return table
+    ranking = comparison.metric.name if comparison.metric else ""
+    kept = {"runs", ranking, "verdict"}
+    table = [
+        column if column.name in kept else replace(column, cells=[replace(cell, interval="") for cell in column.cells])
+        for column in table
+        if column.kind != "score" or column.name.startswith(VALIDATION) == ranking.startswith(VALIDATION)
+    ]
+    for column in table:
+        if fits([one for one in table if one.name in kept or one is column]):
+            kept.add(column.name)
+    return [column for column in table if column.name in kept]
+
+
+def legend(comparison: Comparison, table: Sequence[Column] | None = None) -> Iterator[str]:
+    """The sentences that explain the notation of a table of these columns; by default, of all."""
+    table = columns(comparison) if table is None else table
+    cells = [cell for column in table for cell in column.cells]
     if comparison.evaluation:
         yield (
             f"The scores are from `chessmill evaluate` on the test set {as_text(comparison.evaluation)};"
             " --evaluation none shows the runs' own."
         )
-    if any(metric.is_rating for metric in comparison.metrics):
+    if any(column.name == "ladder_rating" for column in table):
         yield "Rating is in Elo, from games against the ladder; 0 is Stockfish at one node."
-    estimates = [row.group.estimate(metric) for row in comparison.rows for metric in comparison.metrics]
-    bases = {estimate.basis for estimate in estimates if estimate}
-    if "seeds" in bases:
-        yield "[a, b] is the 95% interval of the mean over seeds, on this test data."
-    if "sampling" in bases:
+    if any(cell.interval.startswith("[") for cell in cells):
+        yield "[a, b] is the 95% interval of the mean over seeds, on this data."
+    if any(cell.interval.startswith("(") for cell in cells):
         yield "(a, b) is the 95% interval of the test's sampling error alone: there is one seed, or the seeds tie."
+    if any(cell.letter for cell in cells):
+        yield "Within a column, scores with the same letter were measured alike, on the same data."
     judged = [row.verdict for row in comparison.rows if row.verdict.difference is not None]
-    if judged and comparison.metric:
-        has_baseline = any(row.verdict.outcome == "baseline" for row in comparison.rows)
-        reference = "the baseline" if has_baseline else "the best on the same test data"
-        yield f"The verdict compares {comparison.metric.title} with {reference}, allowing for multiple comparisons."
+    if not (judged and comparison.metric and any(column.kind == "verdict" for column in table)):
+        return
+    has_baseline = any(row.verdict.outcome == "baseline" for row in comparison.rows)
+    reference = "the baseline" if has_baseline else "the best on the same data"
+    title = as_text(comparison.metric.title)
+    yield f"The verdict compares {title} with {reference}, allowing for multiple comparisons."
+    scores = [score for run in comparison.runs if (score := comparison.metric.read(run))]
+    if not any(verdict.paired for verdict in judged) and not any(score.items or score.margins for score in scores):
+        yield f"For {title}, only the noise between seeds is known, and not that of the finite data."
     if any(verdict.paired for verdict in judged):
         yield "Differences are paired, item by item, so overlapping intervals can still differ."
     if any(verdict.one_seed and verdict.outcome in ("better", "worse") for verdict in judged):
         yield "? marks a verdict that rests on one seed; run more with train.seed=1, 2, ... to confirm it."
+
+
+def row_labels(comparison: Comparison) -> list[str]:
+    """Each row's name, with the settings that tell it apart if those are few."""
+    groups = [row.group for row in comparison.rows]
+    settings = [_setting_column(key, groups) for key in comparison.keys]
+    labels = []
+    for index, group in enumerate(groups):
+        own = [f"{one.title}={one.cells[index]}" for one in settings if one.cells[index] is not _EMPTY]
+        details = ", ".join(own)
+        labels.append(as_text(group.name) + (f" ({details})" if 0 < len(details) <= _LABEL_LETTERS else ""))
+    return labels

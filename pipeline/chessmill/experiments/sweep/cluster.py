@@ -2,7 +2,15 @@
 
 from collections.abc import Sequence
 
-from chessmill.executors.backend import BackendConfig, ClusterError, JobGroup, SubmittedJob, backend_for
+from chessmill.executors.backend import (
+    Backend,
+    BackendConfig,
+    ClusterError,
+    JobGroup,
+    SubmittedJob,
+    backend_for,
+    queueing_backend,
+)
 from chessmill.experiments.sweep.folder import TICKET, Job, Sweep
 from chessmill.experiments.sweep.job import job_arguments
 from chessmill.runtime.resources import CLUSTER_VARIABLE
@@ -33,9 +41,15 @@ def _groups(sweep: Sweep, jobs: Sequence[Job]) -> list[JobGroup]:
     return groups
 
 
+def queues_jobs(cluster: BackendConfig) -> bool:
+    """Whether a cluster takes whole jobs. If not, they run on this machine, and their stages use the cluster."""
+    return isinstance(backend_for(cluster), Backend)
+
+
 def scripts(sweep: Sweep, cluster: BackendConfig) -> list[str]:
     """Return what `submit` would send to the cluster for the whole sweep, as text for a dry run."""
-    return backend_for(cluster).preview(_groups(sweep, sweep.jobs))
+    backend = backend_for(cluster)
+    return backend.preview(_groups(sweep, sweep.jobs)) if isinstance(backend, Backend) else []
 
 
 def submit(sweep: Sweep, cluster: BackendConfig, jobs: Sequence[Job], after: Sequence[str]) -> None:
@@ -46,7 +60,7 @@ def submit(sweep: Sweep, cluster: BackendConfig, jobs: Sequence[Job], after: Seq
         write_json(sweep.file(sweep.by_name[submitted.item], TICKET), ticket)
 
     try:
-        backend_for(cluster).submit(_groups(sweep, jobs), after, write_ticket)
+        queueing_backend(cluster.backend)(cluster).submit(_groups(sweep, jobs), after, write_ticket)
     except ClusterError as error:
         fix = f"correct conf/cluster/{sweep.cluster}.yaml if need be, and run `chessmill sweep retry {sweep.name}`"
         raise type(error)(f"{error}; {fix}") from error

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import ExitStack
 
-from chessmill.executors.backend import BACKENDS, ClusterError
+from chessmill.executors.backend import ClusterError, backend_for, queueing_backend
 from chessmill.experiments.clusters import download_for_training, load_cluster
 from chessmill.experiments.sweep import cluster, local
 from chessmill.experiments.sweep.folder import CANCELLED, LOG, OUTCOME, PARAMS, TICKET, Job, Sweep
@@ -29,7 +29,7 @@ def _with_needs(sweep: Sweep, jobs: Sequence[Job]) -> list[Job]:
 def launch(sweep: Sweep, wanted: Sequence[Job], parallel: int | None = None) -> list[Job]:
     """Start some of a sweep's jobs, and the jobs that they need. Jobs that are done, waiting or running are left out.
 
-    For a cluster, this first runs the downloads on this machine, because nodes may have no network.
+    Before it queues jobs on a cluster, this runs the downloads on this machine, because nodes may have no network.
 
     Args:
         sweep: A sweep that has been written to disk.
@@ -50,8 +50,9 @@ def launch(sweep: Sweep, wanted: Sequence[Job], parallel: int | None = None) -> 
                 remove(sweep.file(job, CANCELLED))
                 remove(sweep.file(job, OUTCOME))
             claim = stack.enter_context(local.claim(sweep, jobs))
-        if settings is None:
-            local.start_supervisor(sweep, claim, parallel)
+        if settings is None or not cluster.queues_jobs(settings):
+            usual = backend_for(settings).parallel_points if settings else None
+            local.start_supervisor(sweep, claim, parallel or usual)
             return jobs
         for job in jobs:
             if job.kind == "fetch":
@@ -118,7 +119,7 @@ def cancel(sweep: Sweep, jobs: Sequence[Job]) -> list[Status]:
             elif set(ticket) == {"launch"}:  # it has not started, so there is no process to end
                 write_json(sweep.file(status.job, TICKET), {})
         for backend, ids in ids_by_backend.items():
-            BACKENDS.load(backend).cancel(ids)
+            queueing_backend(backend).cancel(ids)
     deadline = time.monotonic() + _CANCEL_SECONDS
     while True:
         found = statuses(sweep, [status.job for status in active])

@@ -26,6 +26,8 @@ PARAMS = "params.yaml"
 LOG = "log.txt"
 TICKET = "ticket.json"  # who is to run the job; see `Sweep.ticket`
 OUTCOME = "outcome.json"  # the state that the job itself last recorded
+PROGRESS = "progress.json"  # the step that its training has reached, and its latest losses
+TRIAL = "trial.json"  # in a search: the settings that the job has chosen, and how they did
 CANCELLED = "cancelled"  # exists if the user has cancelled the job
 
 
@@ -47,6 +49,16 @@ class Job:
 
 
 @dataclass(frozen=True)
+class Search:
+    """What a sweep searches for, if its points are trials and not a grid."""
+
+    trials: int
+    metric: str  # a figure of the `train` report, such as validation_loss
+    better: str  # higher or lower
+    arguments: list[str]  # Hydra overrides, some of which give several values
+
+
+@dataclass(frozen=True)
 class Sweep:
     """A sweep's plan, which never changes, and access to the files of its jobs."""
 
@@ -54,6 +66,8 @@ class Sweep:
     project: Project  # the user's checkout
     cluster: str | None  # the name of a file in conf/cluster/, or None for this machine
     jobs: list[Job]  # each job comes after the one that it needs
+    trackers: Sequence[str] = ()  # those that get the points' curves
+    search: Search | None = None
 
     @property
     def name(self) -> str:
@@ -84,16 +98,28 @@ class Sweep:
         """Return the `state`, `detail` and `seconds` that a job last recorded, or nothing if it has not started."""
         return _read(self.file(job, OUTCOME))
 
+    def progress(self, job: Job) -> dict[str, Any]:
+        """Return a job's `step`, planned `steps`, `loss` and `validation_loss`, or nothing before it trains."""
+        return _read(self.file(job, PROGRESS))
+
+    def trial(self, job: Job) -> dict[str, Any]:
+        """Return the fields of a job's `search.TrialRecord`, or nothing if it has not chosen any settings."""
+        return _read(self.file(job, TRIAL)) if self.search else {}
+
     def save(self) -> None:
         """Write the plan. Do this last, because a folder counts as a sweep once it has a plan."""
         jobs = [asdict(job) for job in self.jobs]
-        write_json(self.folder / _PLAN, {"project": str(self.project.root), "cluster": self.cluster, "jobs": jobs})
+        plan = {"project": str(self.project.root), "cluster": self.cluster, "jobs": jobs, "trackers": self.trackers}
+        write_json(self.folder / _PLAN, plan | {"search": self.search and asdict(self.search)})
 
     @classmethod
     def load(cls, folder: Path) -> "Sweep":
         try:
             plan = read_json(folder / _PLAN)
-            return cls(folder, Project(Path(plan["project"])), plan["cluster"], [Job(**job) for job in plan["jobs"]])
+            jobs = [Job(**job) for job in plan["jobs"]]
+            search = Search(**plan["search"]) if plan.get("search") else None
+            trackers = tuple(plan.get("trackers", ()))
+            return cls(folder, Project(Path(plan["project"])), plan["cluster"], jobs, trackers, search)
         except (ValueError, KeyError, TypeError) as error:
             raise DamagedError(f"{folder / _PLAN} is damaged; delete its folder, and start a new sweep") from error
 

@@ -9,13 +9,13 @@ from decimal import Decimal
 from hydra import initialize_config_dir
 from hydra.core.global_hydra import GlobalHydra
 from hydra.core.override_parser.overrides_parser import OverridesParser
-from hydra.core.override_parser.types import RangeSweep
+from hydra.core.override_parser.types import Override, RangeSweep
 from hydra.errors import HydraException
 
 from chessmill.errors import ConfigError, require
 from chessmill.project.folder import Project
 
-_MOST_POINTS = 10_000
+MOST_POINTS = 10_000
 
 
 @dataclass(frozen=True)
@@ -33,27 +33,41 @@ def _count_in_decimals(span: RangeSweep) -> None:
             setattr(span, name, Decimal(repr(value)))
 
 
-def _axis(parser: OverridesParser, text: str) -> tuple[str, list[str]]:
-    """Return the key of one argument, and an override for each of its values."""
-    try:
-        [override] = parser.parse_overrides([text])
-    except HydraException as error:
-        raise ConfigError(
-            f"cannot read {text!r}; write KEY=A,B or 'KEY=range(0,3)', and quote odd text:"
-            " 'source.paths=[\"my games.pgn\"]'"
-        ) from error
-    key = override.get_key_element()
+def parsed_arguments(project: Project, arguments: Sequence[str]) -> list[tuple[str, Override]]:
+    """Return each argument with Hydra's reading of it. Raises `ConfigError` if one is unreadable or repeats a key."""
+    parsed: dict[str, tuple[str, Override]] = {}
+    with initialize_config_dir(str(project.root.resolve() / "conf"), version_base=None):
+        parser = OverridesParser.create(GlobalHydra.instance().config_loader())
+    for text in arguments:
+        try:
+            [override] = parser.parse_overrides([text])
+        except HydraException as error:
+            raise ConfigError(
+                f"cannot read {text!r}; write KEY=A,B or 'KEY=range(0,3)', and quote odd text:"
+                " 'source.paths=[\"my games.pgn\"]'"
+            ) from error
+        key = override.get_key_element()
+        require(key not in parsed, f"{key} is given twice; give its values once, as {key}=A,B")
+        parsed[key] = text, override
+    return list(parsed.values())
+
+
+def listed_values(text: str, override: Override) -> list[str]:
+    """Return an override for each value of one argument."""
     if not override.is_sweep_override():
-        return key, [text]
-    require(override.is_discrete_sweep(), f"{text} has no end of values; list them, or use range(START,STOP,STEP)")
+        return [text]
+    require(
+        override.is_discrete_sweep(),
+        f"{text} has no end of values; list them, use range(START,STOP,STEP), or search with --trials",
+    )
     if isinstance(span := override.value(), RangeSweep):
         _count_in_decimals(span)
     try:
-        values = list(itertools.islice(override.sweep_string_iterator(), _MOST_POINTS + 1))
+        values = list(itertools.islice(override.sweep_string_iterator(), MOST_POINTS + 1))
     except (HydraException, ValueError, ArithmeticError) as error:
         raise ConfigError(f"cannot list the values of {text}: {error}") from error
     require(values, f"{text} has no values")
-    return key, [f"{key}={value}" for value in values]
+    return [f"{override.get_key_element()}={value}" for value in values]
 
 
 def expand(project: Project, arguments: Sequence[str]) -> list[Point]:
@@ -62,18 +76,7 @@ def expand(project: Project, arguments: Sequence[str]) -> list[Point]:
     Raises:
         ConfigError: An argument is not in Hydra's grammar, repeats a key, or gives no values or too many.
     """
-    axes: dict[str, list[str]] = {}
-    with initialize_config_dir(str(project.root.resolve() / "conf"), version_base=None):
-        parser = OverridesParser.create(GlobalHydra.instance().config_loader())
-        for text in arguments:
-            key, overrides = _axis(parser, text)
-            require(key not in axes, f"{key} is given twice; give its values once, as {key}=A,B")
-            axes[key] = overrides
-    require(
-        math.prod(map(len, axes.values())) <= _MOST_POINTS,
-        f"that is more than {_MOST_POINTS:,} points; give fewer values",
-    )
-    varies = [len(axis) > 1 for axis in axes.values()]
-    return [
-        Point(list(chosen), list(itertools.compress(chosen, varies))) for chosen in itertools.product(*axes.values())
-    ]
+    axes = [listed_values(text, override) for text, override in parsed_arguments(project, arguments)]
+    require(math.prod(map(len, axes)) <= MOST_POINTS, f"that is more than {MOST_POINTS:,} points; give fewer values")
+    varies = [len(axis) > 1 for axis in axes]
+    return [Point(list(chosen), list(itertools.compress(chosen, varies))) for chosen in itertools.product(*axes)]

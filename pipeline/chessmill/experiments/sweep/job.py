@@ -13,19 +13,28 @@ import tempfile
 import threading
 import time
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from pathlib import Path
-from typing import TypeAlias
+from typing import TYPE_CHECKING, TypeAlias
 
-from chessmill.errors import ChessmillError, InputError
-from chessmill.experiments.sweep.folder import CANCELLED, LOG, OUTCOME, PARAMS, Job, Sweep
+import psutil
+
+from chessmill.errors import ChessmillError, InputError, TrainingError
+from chessmill.experiments.sweep.folder import CANCELLED, LOG, OUTCOME, PARAMS, PROGRESS, Job, Sweep
 from chessmill.experiments.sweep.plan import STAGES_OF
 from chessmill.project.folder import Project
 from chessmill.runtime.console import say
+from chessmill.runtime.resources import PROGRESS_VARIABLE
 from chessmill.storage.files import copy_tree, read_json, remove, write_json
 from chessmill.tracking import snapshot
 from chessmill.tracking.commands import environment
 from chessmill.tracking.record import record
+from chessmill.training.trackers import TRACKERS_VARIABLE
 
+if TYPE_CHECKING:
+    from chessmill.experiments.sweep.search import Trial
+
+_WATCH_SECONDS = 1  # between two looks at a trial's training
 _LOG_TAIL_BYTES = 8192  # how much of a log is searched for the cause of a failure
 
 # A function that deletes the work folders of some stages, once DVC has cached their outputs.
@@ -56,6 +65,7 @@ def _enter(sweep: Sweep, job: Job, site_cache: str) -> None:
         PYTHONSAFEPATH="1",
         PYTHONPATH=os.pathsep.join(filter(None, [str(sweep.folder / "code"), os.environ.get("PYTHONPATH")])),
     )
+    os.environ.update({PROGRESS_VARIABLE: str(sweep.file(job, PROGRESS)), TRACKERS_VARIABLE: ",".join(sweep.trackers)})
 
 
 def _cause(log: Path, start: int) -> str:
@@ -68,10 +78,40 @@ def _cause(log: Path, start: int) -> str:
     return (lines or ["it logged nothing"])[-1] if silent else own[-1].removeprefix("chessmill: ")
 
 
-def _call(clone: Project, log: Path, command: list[str]) -> None:
+class _Hopeless(Exception):
+    """A trial of a search is not worth finishing. The message says why."""
+
+
+def _kill_tree(process: psutil.Process) -> None:
+    with suppress(psutil.NoSuchProcess):
+        tree = [process, *process.children(recursive=True)]
+        for one in tree:
+            with suppress(psutil.NoSuchProcess):
+                one.kill()
+        psutil.wait_procs(tree, _WATCH_SECONDS)
+
+
+def _call(clone: Project, log: Path, command: list[str], reason_to_stop: Callable[[], str] | None = None) -> None:
+    """Run a command in a clone. If `reason_to_stop` gives a reason, end the command and raise `_Hopeless`."""
     start = log.stat().st_size
-    if subprocess.call(command, cwd=clone.root, env=environment(clone), stdin=subprocess.DEVNULL):
-        raise ChessmillError(_cause(log, start))
+    with subprocess.Popen(command, cwd=clone.root, env=environment(clone), stdin=subprocess.DEVNULL) as process:
+        try:
+            while process.returncode is None:
+                if reason_to_stop and (reason := reason_to_stop()):
+                    raise _Hopeless(reason)
+                with suppress(subprocess.TimeoutExpired):
+                    process.wait(_WATCH_SECONDS if reason_to_stop else None)
+        except _Hopeless:
+            _kill_tree(psutil.Process(process.pid))
+            raise
+        except BaseException:
+            process.kill()
+            raise
+    if process.returncode:
+        cause = _cause(log, start)
+        if reason_to_stop and TrainingError.DIVERGED in cause:
+            raise _Hopeless(TrainingError.DIVERGED)
+        raise ChessmillError(cause)
 
 
 def _data_inputs(fingerprints: Path) -> dict[str, str]:
@@ -92,19 +132,41 @@ def _require_same_data(clone: Project, log: Path, theirs: Path) -> None:
         raise InputError(f"{changed[0]} changed after the sweep's data was made; put it back, or start a new sweep")
 
 
-def _build(sweep: Sweep, job: Job, release: Release) -> None:
+def _trial(sweep: Sweep, job: Job, clone: Project) -> "Trial | None":
+    if not sweep.search or job.kind != "point":
+        return None
+    from chessmill.experiments.sweep.search import Trial
+
+    return Trial(sweep, job, clone)
+
+
+def _build(sweep: Sweep, job: Job, release: Release) -> str:
+    """Run a job's stages. Returns a remark for its outcome, if there is one."""
     clone = snapshot.clone_snapshot(sweep.project, sweep.folder, sweep.file(job, "checkout"))
     log = sweep.file(job, LOG)
     stages = STAGES_OF[job.kind]
+    trial = _trial(sweep, job, clone)
     shutil.copyfile(sweep.file(job, PARAMS), clone.root / "params.yaml")
     if job.kind == "point" and job.needs:
         _require_same_data(clone, log, sweep.file(sweep.by_name[job.needs], "fingerprints"))
-    _call(clone, log, snapshot.repro_command([] if job.kind == "point" else stages[-1:]))
+    command = snapshot.repro_command([] if job.kind == "point" else stages[-1:])
+    try:
+        _call(clone, log, command, trial.reason_to_stop if trial else None)
+    except _Hopeless as reason:
+        assert trial is not None
+        trial.stop(str(reason))
+        return f"stopped early, and not recorded: {reason}"
     release(clone, stages)
     if job.kind == "point":
+        trained = read_json(clone.report("train"))  # also if the model came from the cache, and nothing trained
+        losses = {"loss": trained.get("train_loss"), "validation_loss": trained.get("validation_loss")}
+        write_json(sweep.file(job, PROGRESS), {"step": trained["steps"], "steps": trained["steps"], **losses})
         snapshot.hand_over(clone, sweep.project, record(clone, job.name))
+        if trial:
+            trial.finish()
     else:
         copy_tree(clone.fingerprint("download").parent, sweep.file(job, "fingerprints"))
+    return ""
 
 
 def run_job(sweep: Sweep, job: Job, release: Release) -> bool:
@@ -132,9 +194,9 @@ def run_job(sweep: Sweep, job: Job, release: Release) -> bool:
             return record_state("skipped", f"{job.needs} did not finish")
         record_state("running", f"on {socket.gethostname()}")
         try:
-            _build(sweep, job, release)
+            remark = _build(sweep, job, release)
         except (ChessmillError, OSError) as error:
             return record_state("failed", str(error))
         finally:
             remove(sweep.file(job, "checkout"))
-        return record_state("done")
+        return record_state("done", remark)

@@ -20,7 +20,7 @@ from dataclasses import dataclass
 from chessmill.errors import require
 from chessmill.experiments.sweep.folder import CANCELLED, LOG, TICKET, Job, Sweep
 from chessmill.experiments.sweep.job import job_arguments
-from chessmill.runtime.resources import chosen_device, count_from_environment, usable_cores
+from chessmill.runtime.resources import CLUSTER_VARIABLE, chosen_device, count_from_environment, usable_cores
 from chessmill.storage.files import write_json
 from chessmill.storage.work import locked
 
@@ -150,6 +150,8 @@ def start_supervisor(sweep: Sweep, launch: Launch, parallel: int | None) -> None
 def supervise(sweep: Sweep, launch: Launch, parallel: int | None) -> None:
     """Run a launch's data jobs one by one, so that each reuses what the others made, and then its points."""
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    if sweep.cluster:
+        os.environ[CLUSTER_VARIABLE] = sweep.cluster
     with locked(sweep.folder):  # the supervisor of a retry waits here until the GPUs are free
         run_here(sweep, [job for job in sweep.jobs if job.kind != "point"], launch, [{}])
         run_here(sweep, [job for job in sweep.jobs if job.kind == "point"], launch, slots(parallel))

@@ -7,11 +7,11 @@ process or the cluster that was to run it still has it in hand.
 import fcntl
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from chessmill.executors.backend import BACKENDS, JobState
+from chessmill.executors.backend import JobState, queueing_backend
 from chessmill.experiments.sweep.folder import CANCELLED, LOG, TICKET, Job, Sweep
 
 
@@ -21,9 +21,13 @@ class Status:
 
     job: Job
     state: str  # waiting, running, done, failed, cancelled, or skipped because the job that it needs is not done
-    detail: str = ""  # why it is waiting, failed or was skipped
+    detail: str = ""  # why it is waiting, failed, was skipped or was stopped early
     seconds: float | None = None
     slurm_id: str | None = None  # the job's id on the cluster, whichever back end runs it
+    step: int | None = None  # how far a point's training has come
+    steps: int | None = None
+    loss: float | None = None  # the latest on the training rows
+    validation_loss: float | None = None
 
     @property
     def active(self) -> bool:
@@ -52,7 +56,7 @@ def _scheduled_states(sweep: Sweep, tickets: Mapping[str, dict[str, Any]]) -> di
             states[name] = JobState("running" if "started" in ticket else "waiting")
     for backend, names in names_by_backend.items():
         folders = {job_id: sweep.file(sweep.by_name[name], TICKET).parent for job_id, name in names.items()}
-        states |= {names[job_id]: state for job_id, state in BACKENDS.load(backend).status(folders).items()}
+        states |= {names[job_id]: state for job_id, state in queueing_backend(backend).status(folders).items()}
     return states
 
 
@@ -71,7 +75,7 @@ def _status(sweep: Sweep, job: Job, ticket: dict[str, Any], scheduled: JobState)
     outcome = sweep.outcome(job)  # read after the scheduler has answered, as the job may have ended in between
     job_id = ticket.get("id")
     if outcome.get("state") == "done":
-        return Status(job, "done", "", outcome["seconds"], job_id)
+        return Status(job, "done", outcome.get("detail", ""), outcome["seconds"], job_id)
     if scheduled.phase in ("waiting", "running"):
         return Status(job, scheduled.phase, scheduled.detail, None, job_id)
     if sweep.ticket(job) != ticket:  # it changed hands meanwhile, so the scheduler's answer is out of date
@@ -89,7 +93,23 @@ def statuses(sweep: Sweep, jobs: Sequence[Job]) -> list[Status]:
     tickets = {job.name: sweep.ticket(job) for job in jobs}
     undone = {job.name: tickets[job.name] for job in jobs if sweep.outcome(job).get("state") != "done"}
     scheduled = _scheduled_states(sweep, undone)
-    return [_status(sweep, job, tickets[job.name], scheduled.get(job.name, JobState("ended"))) for job in jobs]
+    found = [_status(sweep, job, tickets[job.name], scheduled.get(job.name, JobState("ended"))) for job in jobs]
+    return [replace(one, job=_as_tried(sweep, one.job), **sweep.progress(one.job)) for one in found]
+
+
+def _as_tried(sweep: Sweep, job: Job) -> Job:
+    """Return a job with the settings that it has chosen, if it is a trial of a search."""
+    trial = sweep.trial(job)
+    return replace(job, overrides=trial["overrides"], swept=trial["swept"]) if trial else job
+
+
+def best_trial(sweep: Sweep) -> tuple[Job, float] | None:
+    """Return the trial of a search that has the best score so far, with that score."""
+    scored = [(job, score) for job in sweep.jobs if (score := sweep.trial(job).get("score")) is not None]
+    if not (scored and sweep.search):
+        return None
+    job, score = (max if sweep.search.better == "higher" else min)(scored, key=lambda pair: pair[1])
+    return _as_tried(sweep, job), score
 
 
 def log_files(sweep: Sweep, job: Job) -> list[Path]:
@@ -108,10 +128,13 @@ def tally(found: Sequence[Status]) -> str:
 
 def table(found: Sequence[Status]) -> Iterator[str]:
     """Yield the lines of a table of jobs, without its empty columns. A job's detail gets a line under its row."""
-    rows = [["JOB", "STATE", "SECONDS", "CLUSTER ID", "SETTINGS"]]
+    rows = [["JOB", "STATE", "STEP", "LOSS", "VALIDATION", "SECONDS", "CLUSTER ID", "SETTINGS"]]
     for status in found:
         seconds = "" if status.seconds is None else f"{status.seconds:,.0f}"
-        rows.append([status.job.name, status.state, seconds, status.slurm_id or "", " ".join(status.job.swept)])
+        step = "" if status.step is None else f"{status.step:,}/{status.steps:,}"
+        losses = ["" if loss is None else f"{loss:.4f}" for loss in (status.loss, status.validation_loss)]
+        settings = " ".join(status.job.swept)
+        rows.append([status.job.name, status.state, step, *losses, seconds, status.slurm_id or "", settings])
     columns = [column for column in zip(*rows, strict=True) if any(column[1:])]
     widths = [max(map(len, column)) for column in columns]
     details = ["", *(status.detail for status in found)]

@@ -1,15 +1,17 @@
 """The clone in which `chessmill verify` rebuilds a run: it has the run's settings and code, but none of its results."""
 
+import json
 import os
 from dataclasses import dataclass
 from pathlib import Path
 
 from chessmill.experiments.verification.differences import trained_on_cpu
 from chessmill.project.folder import Project
-from chessmill.runtime.resources import CLUSTER_VARIABLE, DEVICE_VARIABLE
+from chessmill.runtime.resources import CLUSTER_VARIABLE, DEVICE_VARIABLE, PACE_VARIABLE
 from chessmill.storage.files import remove
 from chessmill.tracking import fresh_clone
 from chessmill.tracking.runs import Run
+from chessmill.training.trackers import TRACKERS_VARIABLE
 
 
 def _recorded_hardware(run: Run) -> dict[str, str]:
@@ -44,6 +46,7 @@ class Clone:
 
     def _environment(self, stage: str) -> dict[str, str]:
         variables = {"CHESSMILL_WORK": str(self.project.root / ".work"), CLUSTER_VARIABLE: "", "CHESSMILL_RESUME": ""}
+        variables |= {PACE_VARIABLE: json.dumps(self.run.reports["train"].get("pace")), TRACKERS_VARIABLE: ""}
         if os.sep in (engine := os.environ.get("CHESSMILL_STOCKFISH", "")):
             variables["CHESSMILL_STOCKFISH"] = str(Path(engine).absolute())
         if stage in ("train", "evaluate") and trained_on_cpu(self.run):

@@ -193,6 +193,7 @@ EPD = PositionFormat(
     mate_range=(32_001, 32_767),
     no_score=("-32768",),
 )
+STOCKFISH_NO_SCORE = 32_002
 # The text form of Stockfish's training data. Its scores are often in Stockfish's internal unit.
 STOCKFISH_PLAIN = PositionFormat(
     "Stockfish's plain training data",
@@ -201,7 +202,26 @@ STOCKFISH_PLAIN = PositionFormat(
     result_point_of_view="mover",
     result_scale=SIGNED,
     mate_range=(31_754, 32_000),
-    no_score=("32002",),
+    no_score=(str(STOCKFISH_NO_SCORE),),
+)
+BINPACK = replace(STOCKFISH_PLAIN, name="a binpack", units=("stockfish", "centipawns"))
+# `FEN | score | result`: https://github.com/jw1912/bulletformat
+BULLET_TEXT = PositionFormat(
+    "bullet's text format",
+    score="score",
+    points_of_view=("white",),
+    result_point_of_view="white",
+    result_scale=POINTS,
+    no_score=(str(STOCKFISH_NO_SCORE), str(-STOCKFISH_NO_SCORE)),  # bullet copies a binpack's scores as they are
+    shapes=("fen", "number", "points"),
+)
+BULLET_BINARY = PositionFormat(
+    "in bullet's binary format",
+    score="cp",
+    units=("centipawns", "stockfish"),
+    result_point_of_view="mover",
+    result_scale=HALF_POINTS,
+    no_score=BULLET_TEXT.no_score,
 )
 # Lines such as `FEN [0.5]`, as used for Texel tuning. The format says nothing about a score after the result.
 RESULT_LIST = PositionFormat(
@@ -235,15 +255,7 @@ POSITION_FORMATS = (
         units=("value", "probability", "percent", "pawns", "centipawns"),
         points_of_view=("mover", "white"),
     ),
-    # `FEN | score | result`: https://github.com/jw1912/bulletformat
-    PositionFormat(
-        "bullet's text format",
-        score="score",
-        points_of_view=("white",),
-        result_point_of_view="white",
-        result_scale=POINTS,
-        shapes=("fen", "number", "points"),
-    ),
+    BULLET_TEXT,
     # `FEN,score,result`: https://github.com/lucasart/c-chess-cli
     PositionFormat(
         "a sample file of c-chess-cli",

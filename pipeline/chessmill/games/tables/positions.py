@@ -16,10 +16,12 @@ from chessmill.board.jit import Array
 from chessmill.board.moves import NO_MOVE
 from chessmill.errors import InputError
 from chessmill.games.batch import Batch
+from chessmill.games.binary.bullet_records import is_bullet
 from chessmill.games.ingest_config import IngestConfig
 from chessmill.games.rows import ROWS
 from chessmill.games.streams import HEAD_BYTES, Member
 from chessmill.games.tables import contents, formats, move_rows
+from chessmill.games.tables.binary import binpack_chunks, bullet_chunks, is_binpack
 from chessmill.games.tables.cells import words
 from chessmill.games.tables.chunks import PARQUET_MAGIC, head_lines, read_chunks, regrouped
 from chessmill.games.tables.conventions import Conventions
@@ -176,7 +178,13 @@ def _batches(member: Member, config: IngestConfig) -> Iterator[Batch]:
     blocks = TextBlocks(member)
     lines = [] if head.startswith(PARQUET_MAGIC) else head_lines(head)
     uncommented = [line for line in lines if not re.match(COMMENT, line)]
-    if is_evaluation_database(lines):
+    if is_binpack(head):
+        chunks = binpack_chunks(member, config.allow_truncated)
+        yield from label_chunks(_unless_ignored(chunks, config), formats.BINPACK, config)
+    elif is_bullet(head):
+        chunks = bullet_chunks(member, config.allow_truncated)
+        yield from label_chunks(_unless_ignored(chunks, config), formats.BULLET_BINARY, config)
+    elif is_evaluation_database(lines):
         chunks = (evaluations_chunk(block, file, blocks.line) for block in blocks)
         yield from label_chunks(chunks, formats.LICHESS_EVALUATIONS, config)
     elif not lines or is_json_lines(lines) or is_json_document(head) or has_header(uncommented, layout):
@@ -209,7 +217,7 @@ def read_position_file(member: Member, config: IngestConfig) -> Iterator[Batch]:
     """Read a file of labelled positions, whose format is recognised by its content.
 
     Args:
-        member: A table with a FEN column, EPD, Lichess's evaluation database, or a text format for training engines.
+        member: A table with a FEN column, EPD, Lichess's evaluation database, or a format for training engines.
         config: The settings that say what the file leaves open.
 
     Yields:
@@ -217,6 +225,6 @@ def read_position_file(member: Member, config: IngestConfig) -> Iterator[Batch]:
 
     Raises:
         ConfigError: If the file needs a setting, or a setting contradicts it.
-        InputError: If the file has no column of FENs, or none of labels.
+        InputError: If the file has no column of FENs, or none of labels, or is a damaged binary file.
     """
     return regrouped(_batches(member, config), _BATCH_ROWS)

@@ -3,10 +3,12 @@
 import itertools
 import re
 
+from chessmill.games.binary.bullet_records import is_bullet
 from chessmill.games.pgn.split import is_pgn
+from chessmill.games.tables.binary import is_binpack
 from chessmill.games.tables.chunks import PARQUET_MAGIC, head_lines
 from chessmill.games.tables.delimited import SEPARATORS, split_line
-from chessmill.games.tables.formats import GAME_COLUMNS
+from chessmill.games.tables.formats import BINPACK, BULLET_BINARY, GAME_COLUMNS
 from chessmill.games.tables.headerless import FEN
 from chessmill.games.tables.json_rows import is_json_document, is_json_lines
 from chessmill.games.tables.layout import Layout, listed_columns
@@ -19,7 +21,6 @@ NUMBERED_MOVE = r"(\d+\.+ ?)?([KQRBN]?[a-h]?[1-8]?x?[a-h][1-8]|O-O)"
 # Two moves, the start of a list of moves, or the start of a whole PGN.
 _GAME = re.compile(rf""";?{NUMBERED_MOVE}\S*( \{{[^}}]*\}})? {NUMBERED_MOVE}|\[['"]{NUMBERED_MOVE}|{TAG.pattern}""")
 _KNOWN = Layout(GAME_COLUMNS, ("moves",))
-_BINPACK_MAGIC = b"BINP"
 _CONTROL_BYTE = re.compile(rb"[\x01-\x08\x0e-\x19\x1c-\x1f]")
 _BINARY_SHARE = 0.03  # random bytes have about three times this share of control bytes, and text has none
 _ROWS_BELOW_HEADER = 9
@@ -67,11 +68,6 @@ def is_game_table(head: bytes) -> bool:
 
 
 def _binary(head: bytes, convert_to: str) -> str | None:
-    if head.startswith(_BINPACK_MAGIC):
-        return (
-            "is a binpack, a binary format that chessmill does not read; convert it to Stockfish's .plain text"
-            " (`convert` in Stockfish's tools branch), and read that with --positions (source=positions)"
-        )
     if len(_CONTROL_BYTE.findall(head)) > _BINARY_SHARE * len(head):
         return f"is in a binary format that chessmill does not read; convert it to {convert_to}"
     return None
@@ -79,7 +75,7 @@ def _binary(head: bytes, convert_to: str) -> str | None:
 
 def why_no_positions(head: bytes) -> str | None:
     """Say what a file that has no positions is, as the rest of a sentence about it, if its first bytes show that."""
-    if binary := _binary(head, "EPD, a table with a FEN column, or Stockfish's .plain text"):
+    if binary := _binary(head, "EPD, a table with a FEN column, a binpack, or bullet's format"):
         return binary
     if not re.search(FEN, tidy(head).decode()) and (is_game_table(head) or is_pgn(head)):
         return "holds games, not positions; read it without --positions (source=files)"
@@ -96,6 +92,9 @@ def holds_positions(head: bytes) -> bool:
 
 def why_no_games(head: bytes) -> str | None:
     """Say what a file that has no games is, as the rest of a sentence about it, if its first bytes show that."""
+    if is_binpack(head) or is_bullet(head):
+        kind = BINPACK if is_binpack(head) else BULLET_BINARY
+        return f"is {kind.name}, which holds positions; read it with --positions (source=positions)"
     if binary := _binary(head, "PGN"):
         return binary
     if holds_positions(head):

@@ -21,7 +21,7 @@ _MATE = re.compile(r"([+-]?) ?(?:#|m|mate(?: in)?)[ (]?([+-]?)(\d{1,9})\)?", re.
 _POINT_OR_THOUSANDS = re.compile(r"[+-]?[1-9]\d?\.\d{3}")
 
 _VALUE_SLOPE = 0.0037  # ChessFormer's value is 2 / (1 + exp(-slope * centipawns)) - 1
-_STOCKFISH_PAWN = 208  # a pawn in Stockfish's internal unit, as its training tools convert it
+STOCKFISH_PAWN = 208  # a pawn in Stockfish's internal unit, as its training tools convert it
 _SUREST = 0.99995  # a certain win would be infinitely many centipawns, so probabilities are clamped to this
 
 
@@ -46,7 +46,7 @@ UNITS = {
     "value": Unit(lambda value: _centipawns_of_probability((value + 1) / 2, _VALUE_SLOPE), -1, 1),
     "probability": Unit(_centipawns_of_probability, 0, 1),
     "percent": Unit(lambda percent: _centipawns_of_probability(percent / 100), 0, 100),
-    "stockfish": Unit(lambda score: 100 * score / _STOCKFISH_PAWN, whole=True),
+    "stockfish": Unit(lambda score: 100 * score / STOCKFISH_PAWN, whole=True),
 }
 
 

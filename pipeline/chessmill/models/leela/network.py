@@ -117,3 +117,6 @@ class Leela(Family):
             return MoveScores(batch["moves"], logits, value[:, 0].tanh())
         win, _, loss = value.softmax(1).unbind(1)
         return MoveScores(batch["moves"], logits, win - loss)
+
+    def outcomes(self, batch: Batch) -> Tensor | None:
+        return self._outputs(batch)[1].softmax(1) if self.config.value_head == "wdl" else None

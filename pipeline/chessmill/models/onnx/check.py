@@ -11,6 +11,7 @@ from pathlib import Path
 import chess
 import numpy as np
 
+from chessmill.dataset.encodings.board import position_fields
 from chessmill.errors import ChessmillError
 from chessmill.models.model import Model
 
@@ -57,15 +58,15 @@ def check_file(file: Path, model: Model) -> tuple[int, float]:
 
     rows = model.rows_of_games(_test_positions())
     predictions = model.predict_rows(rows)
-    tokens = model.network.encoding.encode(rows)["tokens"].copy()
+    records = model.network.encoding.encode(rows)
     # Two batch sizes, neither of them the exporter's, show that the size is not fixed in the graph.
-    runs = [session.run(None, {"tokens": batch}) for batch in (tokens[:1], tokens[1:])]
+    runs = [session.run(None, position_fields(batch)) for batch in (records[:1], records[1:])]
     logits, *values = map(np.concatenate, zip(*runs, strict=True))
 
     weights = np.exp(logits - logits.max(1, keepdims=True))
     expected = np.array([[one.moves.get(move, 0) for move in moves] for one in predictions])
     differences = [np.abs(weights / weights.sum(1, keepdims=True) - expected).max()]
-    differences += [np.abs(value - [one.value for one in predictions]).max() for value in values]
+    differences += [np.abs(value - [one.value for one in predictions]).max() for value in values[:1]]
     largest = float(np.max(differences))
     if not largest <= TOLERANCE:  # written this way round so that NaN fails too
         raise ChessmillError(

@@ -2,7 +2,8 @@
 
 The graph has one input, `tokens` (uint8 [N, 73], from `chessmill.encode_positions`). It computes the network's
 features and the legal moves itself. Its outputs are `logits` (float32 [N, 1968], in the order of `MOVES`, with -inf
-for illegal moves) and, if the architecture has a value head, `value` (float32 [N]).
+for illegal moves) and, if the architecture has a value head, `value` (float32 [N]). A network with look-ahead has two
+more inputs, from `chessmill.encode_lookahead`, and one that knows draws has the output `outcomes` (float32 [N, 3]).
 """
 
 import copy
@@ -20,6 +21,7 @@ import torch
 from torch import Tensor, nn
 
 from chessmill.board.moves import CODE_OF_UCI
+from chessmill.dataset.encodings.board import position_fields
 from chessmill.dataset.tensors.legal import legal_moves
 from chessmill.dataset.tensors.tables import BoardTables
 from chessmill.dataset.tensors.view import view_of
@@ -51,7 +53,10 @@ _DESCRIPTION = (
     "to move; 65-68 the castling rights KQkq; 69 the en passant square if the capture is legal, else 64; 70 the "
     "halfmove clock, up to 127; 71 the move number minus 1, up to 255; 72 earlier occurrences of the position, up "
     "to 2. Output 'logits' [N, 1968]: one per UCI move in the metadata entry 'moves', and -inf if it is illegal. "
-    "Output 'value' [N], if present: the expected result for the side to move, from -1 to 1."
+    "Output 'value' [N], if present: the expected result for the side to move, from -1 to 1. "
+    "Output 'outcomes' [N, 3], if present: its chances to win, draw and lose. "
+    "Inputs 'listed_moves' and 'move_inputs', if present: what chessmill.encode_lookahead returns for the metadata "
+    "entry 'lookahead'."
 )
 
 
@@ -75,11 +80,16 @@ class _Graph(nn.Module):
         [record] = model.network.encoding.encode(model.rows_of_games([chess.Board()]))
         self.conditions = {name: int(record[name]) for name in _CONDITIONS if name in record.dtype.names}
 
-    def forward(self, tokens: Tensor) -> tuple[Tensor, ...]:
+    def forward(
+        self, tokens: Tensor, listed_moves: Tensor | None = None, move_inputs: Tensor | None = None
+    ) -> tuple[Tensor, ...]:
         moves = legal_moves(view_of(tokens, self.tables), self.tables)
         fields = {name: torch.full(tokens.shape[:1], value) for name, value in self.conditions.items()}
-        scores = self.network.score_moves(self.network.inputs({"tokens": tokens, **fields}, moves))
-        return (scores.logits,) if scores.value is None else (scores.logits, scores.value)
+        if listed_moves is not None and move_inputs is not None:
+            fields |= {"listed_moves": listed_moves, "move_inputs": move_inputs}
+        batch = self.network.inputs({"tokens": tokens, **fields}, moves)
+        scores = self.network.score_moves(batch)
+        return tuple(one for one in (scores.logits, scores.value, self.network.outcomes(batch)) if one is not None)
 
 
 @contextmanager
@@ -109,14 +119,15 @@ def _convert(model: Model) -> "onnx.ModelProto":
     graph = _Graph(model).eval()
     # Two rows, because the exporter would take a batch size of 1 for a constant.
     records = model.network.encoding.encode(model.rows_of_games([chess.Board()] * 2))
-    tokens = torch.from_numpy(records["tokens"].copy())
+    fields = position_fields(records)
+    inputs = tuple(map(torch.from_numpy, fields.values()))
     with _quietly(), torch.no_grad():
         program = torch.onnx.export(
             graph,
-            (tokens,),
-            input_names=["tokens"],
-            output_names=["logits", "value"][: len(graph(tokens))],
-            dynamic_shapes=({0: "batch"},),
+            inputs,
+            input_names=list(fields),
+            output_names=["logits", "value", "outcomes"][: len(graph(*inputs))],
+            dynamic_shapes=({0: "batch"},) * len(inputs),
             opset_version=_OPSET,
             custom_translation_table={torch.ops.aten.where.self: _where},
             verbose=False,
@@ -125,6 +136,7 @@ def _convert(model: Model) -> "onnx.ModelProto":
     ClearMetadataAndDocStringPass()(program.model)  # the exporter's stack traces contain this machine's paths
     program.model.doc_string = _DESCRIPTION
     program.model.metadata_props.update(moves=json.dumps(MOVES), architecture=_ARCHITECTURES[type(model.network)])
+    program.model.metadata_props["lookahead"] = getattr(model.network.encoding, "lookahead", "none")
     return program.model_proto
 
 

@@ -12,6 +12,7 @@ import numpy as np
 
 from chessmill.board.jit import Array, kernel, leaf
 from chessmill.board.position import unpack_move
+from chessmill.dataset.lookahead.inputs import LEVELS
 from chessmill.play.native.matmul import SQUARES, add_product
 
 _NORM_EPSILON = np.float32(1e-5)  # the default of torch's LayerNorm
@@ -44,6 +45,13 @@ class Weights(NamedTuple):
     policy_bias: Array  # [2 * W + promotion kinds, 64]
     value_hidden: Array  # [W, W + 1]: the last column is the bias
     value_out: Array  # [W + 1]
+    # The move head's layers. Without one, they have no rows.
+    move_inputs: Array  # [W, 2 * INPUTS], with the counts' scale folded in
+    move_squares: Array  # [2 * W, W]: the origin and target layers
+    move_board: Array  # [W, W + 1], with the bias of the inputs' layer
+    move_hidden: Array  # [W, W + 1]
+    move_out: Array  # [2, W]
+    move_summary: Array  # [W, W]
 
 
 @kernel
@@ -169,14 +177,105 @@ def _score_moves(logits: Array, moves: Array, flip: int, policy: Array, width: i
 
 
 @leaf
-def _value(squares: Array, hidden: Array, out: Array, pooled: Array) -> float:
-    """The value head, from -1 to 1. `pooled` [W] is scratch space."""
-    width = len(squares)
-    for feature in range(width):
+def _pool(pooled: Array, squares: Array) -> None:
+    """Write each feature's mean over the squares to `pooled` [W]."""
+    for feature in range(len(squares)):
         total = 0.0
         for square in range(SQUARES):
             total += squares[feature, square]
         pooled[feature] = total / SQUARES
+
+
+@leaf
+def _unpack(out: Array, packed: Array) -> None:
+    """Write the listed moves' counts to the first half of `out` [2 * INPUTS, 64], and their signs to the second."""
+    half = packed.shape[1]
+    for column in range(half):
+        for slot in range(SQUARES):
+            out[column, slot] = packed[slot, column] % LEVELS
+            out[half + column, slot] = packed[slot, column] // LEVELS
+    for column in range(2 * half):
+        for slot in range(SQUARES):
+            out[2 * half + column, slot] = min(out[column, slot], np.float32(1))
+
+
+@leaf
+def _embed_moves(out: Array, by_square: Array, board: Array, pooled: Array, listed: Array, flip: int) -> None:
+    """Start the move head's first layer `out` [W, 64] with what it reads from the trunk."""
+    width = len(out)
+    for unit in range(width):
+        shared = board[unit, width]
+        for feature in range(width):
+            shared += board[unit, feature] * pooled[feature]
+        for slot in range(SQUARES):
+            origin, target, _ = unpack_move(listed[slot])
+            out[unit, slot] = shared + by_square[unit, origin ^ flip] + by_square[width + unit, target ^ flip]
+
+
+@leaf
+def _add_summary(pooled: Array, summary: Array, hidden: Array, importance: Array, count: int) -> None:
+    """Add the projected weighted mean of the first `count` columns of `hidden` to `pooled`."""
+    largest = -np.inf
+    for slot in range(count):
+        largest = max(largest, importance[slot])
+    total = 0.0
+    for slot in range(count):
+        importance[slot] = _exp(np.float32(importance[slot] - largest))
+        total += importance[slot]
+    for unit in range(len(hidden)):
+        mean = 0.0
+        for slot in range(count):
+            mean += importance[slot] * hidden[unit, slot]
+        for feature in range(len(pooled)):
+            pooled[feature] += summary[feature, unit] * mean / total
+
+
+@leaf
+def _move_head(
+    weights: Weights, squares: Array, listed: Array, packed: Array, flip: int, pooled: Array, scratch: Array
+) -> None:
+    """Leave what the move head adds to each listed move's logit in `scratch[0]`, and add its summary to `pooled`.
+
+    The columns here are the listed moves, of which there are as many as squares.
+    """
+    width = len(squares)
+    out = scratch[:2]
+    first = scratch[2 : 2 + width]
+    second = scratch[2 + width : 2 + 2 * width]
+    by_square = scratch[2 + 2 * width : 2 + 4 * width]
+    inputs = scratch[2 + 4 * width :]
+    _multiply(by_square, weights.move_squares, squares)
+    _embed_moves(first, by_square, weights.move_board, pooled, listed, flip)
+    _unpack(inputs, packed)
+    add_product(first, weights.move_inputs, inputs)
+    _relu(first)
+    for unit in range(width):
+        for slot in range(SQUARES):
+            second[unit, slot] = weights.move_hidden[unit, width]
+    add_product(second, weights.move_hidden, first)
+    _relu(second)
+    _multiply(out, weights.move_out, second)
+    count = 0
+    while count < SQUARES and listed[count]:
+        count += 1
+    if count:
+        _add_summary(pooled, weights.move_summary, second, out[1], count)
+
+
+@leaf
+def _add_by_move(logits: Array, moves: Array, listed: Array, added: Array) -> None:
+    """Add to each move's logit what its place in `listed` has. A move that is not listed takes the last place."""
+    for column in range(len(moves)):
+        slot = 0
+        while slot < len(listed) - 1 and listed[slot] != moves[column]:
+            slot += 1
+        logits[column] += added[slot]
+
+
+@leaf
+def _value(pooled: Array, hidden: Array, out: Array) -> float:
+    """The value head, from -1 to 1."""
+    width = len(pooled)
     logit = float(out[width])
     for unit in range(width):
         total = float(hidden[unit, width])
@@ -188,7 +287,15 @@ def _value(squares: Array, hidden: Array, out: Array, pooled: Array) -> float:
 
 @kernel
 def forward(
-    weights: Weights, planes: Array, relations: Array, moves: Array, flips: Array, logits: Array, values: Array
+    weights: Weights,
+    planes: Array,
+    relations: Array,
+    moves: Array,
+    flips: Array,
+    listed: Array,
+    move_inputs: Array,
+    logits: Array,
+    values: Array,
 ) -> None:
     """Fill in `logits` [N, M] and `values` [N] for N positions.
 
@@ -198,6 +305,8 @@ def forward(
         relations: [N, 64, relations * 64], likewise.
         moves: The codes of the legal moves [N, M], padded with 0.
         flips: [N]: xor with a square, to see it from the side to move.
+        listed: The moves [N, 64] that `look_ahead` lists, if the network has a move head.
+        move_inputs: Their inputs, likewise.
     """
     width = len(weights.start)
     relation_width = weights.say.shape[1]
@@ -212,6 +321,7 @@ def forward(
     hidden = _new_matrix(weights.up.shape[1])
     policy = _new_matrix(len(weights.policy))
     scratch = _new_matrix(2)
+    head = _new_matrix(2 + 4 * width + weights.move_inputs.shape[1])
     pooled = np.empty(width, np.float32)
 
     for row in range(len(planes)):
@@ -238,4 +348,8 @@ def forward(
         _copy(policy, weights.policy_bias)
         add_product(policy, weights.policy, normed)
         _score_moves(logits[row], moves[row], flips[row], policy, width)
-        values[row] = _value(normed, weights.value_hidden, weights.value_out, pooled)
+        _pool(pooled, normed)
+        if len(weights.move_out):
+            _move_head(weights, normed, listed[row], move_inputs[row], flips[row], pooled, head)
+            _add_by_move(logits[row], moves[row], listed[row], head[0])
+        values[row] = _value(pooled, weights.value_hidden, weights.value_out)

@@ -13,7 +13,9 @@ from chessmill.board.position import FLIP_RANKS, TURN
 from chessmill.dataset import geometry
 from chessmill.dataset.encodings.board import BoardEncoding
 from chessmill.dataset.encodings.rated_board import RatedBoardEncoding
+from chessmill.dataset.lookahead.inputs import INPUTS, LISTED_MOVES, look_ahead
 from chessmill.models.model import Model
+from chessmill.models.move_head import COUNT_SCALE
 from chessmill.models.rated_squareformer import RatedSquareformer
 from chessmill.models.squareformer import RELATION_SCALE, Squareformer
 from chessmill.play.native.forward import Weights, forward
@@ -31,6 +33,21 @@ def runs_natively(model: Model) -> bool:
         return False
     squares = network.get_parameter("squares")
     return IS_FAST and squares.is_cpu and squares.shape[1] <= _MAX_WIDTH
+
+
+def _move_head_weights(saved: dict[str, Array]) -> dict[str, Array]:
+    """The fields of `Weights` that hold the move head."""
+    head = {name.removeprefix("move_head."): array for name, array in saved.items() if name.startswith("move_head.")}
+    if not head:
+        return {name: np.zeros((0, 0)) for name in Weights._fields if name.startswith("move_")}
+    return {
+        "move_inputs": head["inputs.weight"] * np.repeat([COUNT_SCALE, 1], INPUTS),
+        "move_squares": np.concatenate([head["origin.weight"], head["target.weight"]]),
+        "move_board": np.column_stack([head["board.weight"], head["inputs.bias"]]),
+        "move_hidden": np.column_stack([head["hidden.weight"], head["hidden.bias"]]),
+        "move_out": head["out.weight"],
+        "move_summary": head["summary.weight"],
+    }
 
 
 def _weights_of(model: Model) -> Weights:
@@ -82,6 +99,7 @@ def _weights_of(model: Model) -> Weights:
         "policy_bias": policy_bias[:, None].repeat(SQUARES, 1),
         "value_hidden": with_bias("value.0"),
         "value_out": with_bias("value.2")[0],
+        **_move_head_weights(saved),
     }
     attends = np.array([f"blocks.{block}.attention.out.weight" in saved for block in range(layers)])
     copies = {name: np.array(array, np.float32, order="C") for name, array in arrays.items()}
@@ -93,7 +111,14 @@ class NativeNetwork:
 
     def __init__(self, model: Model) -> None:
         self._weights = _weights_of(model)
+        assert isinstance(model.network, Squareformer)
+        self._lookahead = model.network.encoding.lookahead
         self._pool = ThreadPoolExecutor()  # its threads start on demand, and sleep rather than spin between batches
+
+    def _look_ahead(self, positions: Array) -> tuple[Array, Array]:
+        if self._lookahead != "none":
+            return look_ahead(positions, self._lookahead == "full")
+        return np.empty((len(positions), 0), np.int16), np.empty((len(positions), LISTED_MOVES, 0), np.uint8)
 
     def score(self, positions: Array) -> tuple[Array, Array, Array]:
         """Score positions [N, POSITION_SIZE], on up to as many threads as torch is allowed.
@@ -111,6 +136,7 @@ class NativeNetwork:
             relations.reshape(len(moves), SQUARES, geometry.RELATIONS * SQUARES),
             moves,
             flips,
+            *self._look_ahead(positions),
             logits,
             values,
         )

@@ -38,13 +38,13 @@ def info_line(choice: Choice, seconds: float, shows_wdl: bool, rank: int | None 
     value = choice.value or 0
     nodes = choice.counters.get("nodes", 1)
     centipawns = round(2 * math.atanh(max(-_LARGEST_VALUE, min(value, _LARGEST_VALUE))) / WIN_SLOPE)
-    score = f"mate {choice.mate}" if choice.mate else f"cp {centipawns}"
+    score = f"mate {choice.mate}" if choice.mate else f"cp {choice.centipawns or centipawns}"
     wins = round(500 * (1 + value))  # per thousand games
     wdl = f" wdl {wins} 0 {1000 - wins}" if shows_wdl else ""
     multipv = f" multipv {rank}" if rank else ""
     line = " ".join(move.uci() for move in (choice.move, *choice.line))
     return (
-        f"info depth {1 + len(choice.line)}{multipv} score {score}{wdl}"
+        f"info depth {choice.depth or 1 + len(choice.line)}{multipv} score {score}{wdl}"
         f" nodes {nodes} nps {round(nodes / max(seconds, 0.001))} time {round(1000 * seconds)} pv {line}"
     )
 
@@ -166,7 +166,7 @@ class UciServer:
         self._in_turn(lambda thinker: self._answer(thinker, search))
 
     def _hit(self, _: Sequence[str]) -> None:
-        """Handle `ponderhit` by searching again, now on the clock. The tree's cache keeps what pondering found."""
+        """Handle `ponderhit` by searching again, now on the clock. The search's memory keeps what pondering found."""
         search = self._search
         if search.go.ponder and not search.stop.is_set():
             search.answers = False

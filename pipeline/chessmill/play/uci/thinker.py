@@ -12,7 +12,8 @@ import torch
 
 from chessmill.play.clock import share_clock
 from chessmill.play.player import Choice, Limits, Player
-from chessmill.play.style import NO_SEARCH, Style, has_value, load_model, model_player
+from chessmill.play.searches import is_nnue
+from chessmill.play.style import AUTO, NO_SEARCH, Style, has_value, load_model, model_player
 
 # How `go nodes 1` plays: the policy's likeliest legal move.
 _RAW_POLICY = Style(NO_SEARCH, temperature=0, decode="legal", avoid_repetition=False)
@@ -57,6 +58,9 @@ class Thinker:
         if style.imitates and not self._model.takes_rating:
             self._tell("this model was not trained on ratings and results, so UCI_Elo and Result have no effect")
             style = replace(style, rating=None, outcome=None)
+        if style.search_class.needs_nnue and not is_nnue(self._model):
+            self._tell(f"this model is not an NNUE, so it plays with the search {AUTO} instead of {style.search}")
+            style = replace(style, search=AUTO, options=())
         if style.search_class.needs_value and not self._has_value:
             self._tell("this model has no value to search with, so it plays its policy")
             style = replace(style, search=Style.search, depth=None, nodes=None, seconds=None, options=())

@@ -9,7 +9,7 @@ from chessmill.errors import InputError, require
 from chessmill.fingerprints.code import code_fingerprint
 from chessmill.models.leela import is_leela_file
 from chessmill.project.folder import Project
-from chessmill.project.params import Params
+from chessmill.project.params import Params, target_module
 from chessmill.stages.inputs.base_model import INIT_FROM, kept_folder
 from chessmill.stages.inputs.checked import check_once
 from chessmill.stages.locations import locations_of
@@ -48,7 +48,8 @@ def _converted(project: Project, weights: Path) -> Path:
             from chessmill.models.model import Model
 
             with by_rename(work / "model") as partial, unchanged([file], project.work):
-                Model.from_pretrained(weights).save_pretrained(partial)
+                # Without predictions, the folder and so the fingerprint are the same on every machine.
+                Model.from_pretrained(weights).save_pretrained(partial, predictions=False)
     return work / "model"
 
 
@@ -78,7 +79,8 @@ def keep_base(project: Project, params: Params) -> str | None:
         return None
     folder = _base_folder(project, setting)
     digest = read_manifest(folder, "model").digest()
-    check_once(project, [digest, params["model"], params["encoding"]], lambda: _check_fit(folder, params))
+    code = code_fingerprint([target_module(params, "model"), target_module(params, "encoding")])
+    check_once(project, [digest, params["model"], params["encoding"], code], lambda: _check_fit(folder, params))
     kept = kept_folder(project, digest)
     with locked(kept.parent):
         if not is_intact(kept):

@@ -30,6 +30,7 @@ _SAMPLE_ROW = 2e-6
 _ATTACH_ROW = 5e-6
 _SHARD_ROW = 3e-6
 _TOKENIZE_ROW = 2e-6
+_LOOKAHEAD_ROW = 6e-5
 _OPENINGS_GAME = 4e-6
 _OPENINGS_PULL = 3e-5
 _OPENINGS_FIGURES = 3.0
@@ -45,6 +46,7 @@ _LABEL_BYTES = 25
 _SCORED_MOVE_BYTES = 3.5
 _TOKEN_ROW_BYTES = 80
 _TOKEN_MOVE_BYTES = 4
+_LOOKAHEAD_ROW_BYTES = 1152
 _WEIGHT_BYTES = 4
 _FIGURES_BYTES = 1e6
 _CHECKPOINT_COPIES = 8  # of the weights: up to three checkpoints, each with the optimiser's state
@@ -100,7 +102,7 @@ def sample(forecast: Forecast) -> Cost:
     config = forecast.settings.sample
     candidates = forecast.rows("filter") * (forecast.source_size.plies if _has_games(forecast) else 1)
     eligible = candidates * (1 if config.side == "both" else 0.5)
-    train = min(eligible * (1 - config.validation_share - config.test_share), config.max_rows or math.inf)
+    train = min(eligible * (1 - config.validation_share - config.test_share), config.max_drawn or math.inf)
     test = min(eligible * config.test_share, config.test_rows)
     rows = train + test + min(eligible * config.validation_share, config.validation_rows)
     forecast.reports["sample"] = {"rows_out": rows, "train_rows": train, "test_rows": test}
@@ -130,18 +132,23 @@ def tokenize(forecast: Forecast) -> Cost:
     rows = forecast.rows("sample")
     has_scores = "scores" in forecast.settings.annotate.columns()
     moves = forecast.params["encoding"].get("max_scored_moves", 0) if has_scores else 0
-    return Cost(_START_WITH_TORCH + rows * _TOKENIZE_ROW, rows * (_TOKEN_ROW_BYTES + moves * _TOKEN_MOVE_BYTES))
+    looks_ahead = forecast.params["encoding"].get("lookahead", "none") != "none"
+    seconds = rows * (_TOKENIZE_ROW + looks_ahead * _LOOKAHEAD_ROW)
+    size = rows * (_TOKEN_ROW_BYTES + moves * _TOKEN_MOVE_BYTES + looks_ahead * _LOOKAHEAD_ROW_BYTES)
+    return Cost(_START_WITH_TORCH + seconds, size)
 
 
 def train(forecast: Forecast) -> Cost:
     config = forecast.settings.train
     weights, seconds_per_row = _network(forecast)
     validation = forecast.rows("sample") - forecast.rows("sample", "train_rows") - forecast.rows("sample", "test_rows")
-    validations = 1 + config.steps // config.validate_every
-    rows = config.steps * config.batch_size + validations * validation * _FORWARD_SHARE
+    steps = config.steps_for(forecast.rows("sample", "train_rows")) or 0
+    validations = 1 + steps // config.validate_every
+    rows = steps * config.batch_size + validations * validation * _FORWARD_SHARE
+    seconds = config.minutes * 60 if config.minutes else rows * seconds_per_row
     forecast.note("Training is counted on a CPU; a GPU is far faster.")
     size = weights * _WEIGHT_BYTES
-    return Cost(2 * _START_WITH_TORCH + rows * seconds_per_row, size, passing=size * _CHECKPOINT_COPIES)
+    return Cost(2 * _START_WITH_TORCH + seconds, size, passing=size * _CHECKPOINT_COPIES)
 
 
 def evaluate(forecast: Forecast) -> Cost:
@@ -155,7 +162,7 @@ def evaluate(forecast: Forecast) -> Cost:
 
 def openings(forecast: Forecast) -> Cost:
     config = build(OpeningsConfig, "openings", forecast.params["openings"])
-    if not _has_games(forecast):
+    if not (config.enabled and _has_games(forecast)):
         return Cost(_START)
     seconds = forecast.rows("ingest") * _OPENINGS_GAME + config.pulls * config.runs * _OPENINGS_PULL
     return Cost(_START + seconds + config.figures * _OPENINGS_FIGURES, config.figures * _FIGURES_BYTES)

@@ -15,7 +15,7 @@ from omegaconf import OmegaConf
 
 from chessmill.fingerprints.code import describe_changes, differing_keys, first_few
 from chessmill.project.folder import Project
-from chessmill.project.params import Params, flatten, select
+from chessmill.project.params import Params, flatten, select, without_tracker
 from chessmill.project.yaml_files import read_yaml
 from chessmill.stages.inputs.puzzle_file import is_download, without_download
 from chessmill.stages.prepare import fingerprints
@@ -123,7 +123,8 @@ class _Planner:
         return run if run and all(map(self.cache.holds, hashes(run, "outs").values())) else None
 
     def step(self, stage: str, spec: Record, params: Params, last: Record, fingerprint: dict[str, Any]) -> Step:
-        entries = [out if isinstance(out, dict) else {out: {}} for out in spec.get("outs", []) + spec["metrics"]]
+        declared = spec.get("outs", []) + spec.get("metrics", [])
+        entries = [out if isinstance(out, dict) else {out: {}} for out in declared]
         outs = {path: options.get("cache", True) for entry in entries for path, options in entry.items()}
         wanted = {
             "cmd": spec["cmd"],
@@ -153,6 +154,7 @@ def plan(project: Project, params: Params, stages: Sequence[str]) -> list[Step]:
 
     A stage after one that runs is assumed to run too, although DVC skips it if its input comes out the same.
     """
+    params, _ = without_tracker(params)
     lock, planner = read_lock(project), _Planner(project, Cache.of(project))
     found = _fingerprints(project, params, lock)
     for stage, (_, digest) in found.items():

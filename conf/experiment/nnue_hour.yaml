@@ -1,0 +1,22 @@
+# @package _global_
+# An NNUE engine from 100,000 games or more, within an hour on two cores, labelling included.
+defaults:
+  - override /source: lichess
+  - override /model: nnue
+sample:
+  max_rows: 10_000_000
+  dedupe: position
+  validation_rows: 10_000
+annotate:
+  depth: 1  # Stockfish 15.1's scores are no better at depths 2 to 6, and more positions are
+  multipv: 1
+  fast: true
+model:
+  size: medium
+  result_weight: 0.03  # the results of casual games say little about their positions
+train:
+  steps: 40_000
+  batch_size: 8192
+  warmup: 0.01
+  log_every: 500
+  validate_every: 2000
