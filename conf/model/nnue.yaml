@@ -7,6 +7,7 @@ model:
   king_buckets: null  # 1, 2, 4 or 8 sets of input weights, chosen by where a side's own king stands
   output_buckets: null  # 1, 2, 4, 8 or 16 sets of output weights, chosen by the number of pieces
   mirrored: true  # a side whose king is on files e to h sees the board flipped left to right
+  loss_scale: 400  # the loss compares sigmoid(centipawns / this); less puts more weight on level positions
   result_weight: 0.1  # the game result's share of the target; the score has the rest
   quiet_only: true  # learn only from positions without a check, a mate score or a best move that captures or promotes
 encoding:

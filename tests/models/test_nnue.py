@@ -123,16 +123,18 @@ def test_only_quiet_positions_count():
         assert network(batch_of(network, *rows))["value_loss"].known.sum() == expected
 
 
-def test_the_target_blends_score_and_result_and_uses_whichever_a_row_has():
-    network = tiny(Nnue, result_weight=0.25)
+@pytest.mark.parametrize("scale", [400, 150])
+def test_the_target_blends_score_and_result_and_uses_whichever_a_row_has(scale):
+    network = tiny(Nnue, result_weight=0.25, loss_scale=scale)
     network.output_weights.data.zero_()
+    network.output_bias.data.fill_(0.25)  # 100 centipawns
     black = chess.STARTING_FEN.replace(" w ", " b ")
     rows = [{"cp": 400, "result": "1/2-1/2"}, {"cp": 400, "result": "*"}, {"fen": black, "result": "1-0"}, {}]
     term = network(batch_of(network, *rows))["value_loss"]
-    from_score = 1 / (1 + np.exp(-1))
+    from_score = 1 / (1 + np.exp(-400 / scale))
     targets = np.array([0.75 * from_score + 0.25 * 0.5, from_score, 0])
     assert term.known.tolist() == [True, True, True, False]
-    assert term.values[:3].tolist() == pytest.approx((targets - 0.5) ** 2, abs=1e-6)
+    assert term.values[:3].tolist() == pytest.approx((targets - 1 / (1 + np.exp(-100 / scale))) ** 2, abs=1e-6)
 
 
 def test_predict_ranks_the_legal_moves_and_sees_recaptures_and_mates():
@@ -147,7 +149,8 @@ def test_predict_ranks_the_legal_moves_and_sees_recaptures_and_mates():
 
 
 def test_bad_settings_and_other_architectures_are_refused(tmp_path):
-    for key, value in {"hidden": 100, "king_buckets": 3, "output_buckets": 0, "result_weight": 2}.items():
+    bad = {"hidden": 100, "king_buckets": 3, "output_buckets": 0, "loss_scale": 0, "result_weight": 2}
+    for key, value in bad.items():
         with pytest.raises(ConfigError, match=f"model.{key} is {value}"):
             NnueConfig(**{key: value})
     with pytest.raises(InputError, match="model=nnue"):

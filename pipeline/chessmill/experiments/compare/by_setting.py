@@ -1,11 +1,12 @@
 """Charts of the ranking metric against each setting that the runs vary, as after a search or a sweep."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from chessmill.charts.lines import Axis, Chart, Line, percent, plain
 from chessmill.experiments.compare.comparison import Comparison
+from chessmill.experiments.compare.metrics import Metric
 
 _FEWEST_ROWS = 3
 _MOST_CHARTS = 8  # runs that differ in more settings than this are not one study
@@ -48,6 +49,11 @@ def _scale(key: str, values: Sequence[Any]) -> tuple[str, _Scale]:
     return key, (axis.labels, axis.place)
 
 
+def metric_axis(metric: Metric, values: Iterable[float], title: str) -> Axis:
+    """An axis that spans these values, and is labelled in percent if the metric is."""
+    return Axis.over(values, title, percent if metric.style.endswith("%") else plain)
+
+
 def setting_charts(comparison: Comparison) -> list[Chart]:
     """One chart for each setting that differs, with a dot for each run that is ranked together with the best."""
     metric = comparison.metric
@@ -62,7 +68,7 @@ def setting_charts(comparison: Comparison) -> list[Chart]:
             continue
         scores = [(run, row, score) for row in settings for run in ranked[row].runs if (score := metric.read(run))]
         title, (labels, place) = _scale(key, list(settings.values()))
-        y_axis = Axis.over((one.value for *_, one in scores), metric.title, percent if "%" in metric.style else plain)
+        y_axis = metric_axis(metric, (one.value for *_, one in scores), metric.title)
         dots = [Line(run.name, row, [(place(settings[row]), y_axis.place(one.value))]) for run, row, one in scores]
         charts.append(Chart(title, labels, y_axis.labels, dots, y_title=y_axis.title))
     return [chart for chart in charts if chart.lines]

@@ -7,7 +7,7 @@ from chessmill.errors import require, require_choice
 from chessmill.experiments.compare.evaluations import OutsidePlayer
 from chessmill.experiments.compare.groups import Group, group_runs
 from chessmill.experiments.compare.metrics import METRICS, Metric
-from chessmill.experiments.compare.reported import available_metrics, reported_name
+from chessmill.experiments.compare.reported import available_metrics, checked_better, reported_name
 from chessmill.experiments.compare.statistics import noise
 from chessmill.tracking.runs import Run
 
@@ -65,14 +65,8 @@ def _named_metric(available: Mapping[str, Metric], name: str, better: str | None
     name = reported_name(name)
     require(name in available or name not in _USUAL_METRICS, f"none of these runs has {name}; choose another --metric")
     require_choice("--metric", name, tuple(available))
-    if better is not None:
-        require_choice("--better", better, ("higher", "lower"))
-        return replace(available[name], better=better)
-    require(
-        available[name].better != "unknown",
-        f"the name {name} does not say which way is better; add --better higher or --better lower",
-    )
-    return available[name]
+    metric = available[name]
+    return replace(metric, better=checked_better(name, better)) if better or metric.better == "unknown" else metric
 
 
 def _checked_columns(names: Sequence[str], groups: Sequence[Group], available: Mapping[str, Metric]) -> tuple[str, ...]:

@@ -8,8 +8,8 @@ from pathlib import Path
 from matplotlib.figure import Figure
 
 from chessmill.charts.figures import COLOURS, QUIET, render
-from chessmill.charts.lines import Axis, Chart, percent, plain
-from chessmill.experiments.compare.by_setting import setting_charts
+from chessmill.charts.lines import Axis, Chart
+from chessmill.experiments.compare.by_setting import metric_axis, setting_charts
 from chessmill.experiments.compare.comparison import Comparison
 from chessmill.experiments.compare.curves import learning_curves
 from chessmill.experiments.compare.statistics import Estimate
@@ -33,7 +33,7 @@ def ranking_estimates(comparison: Comparison) -> tuple[list[Estimate | None], Ax
     ends = [value for one in estimates if one for value in (*one.values, *(one.interval() or ()))]
     if metric is None:
         return estimates, Axis.over(ends)
-    return estimates, Axis.over(ends, as_text(metric.title), percent if metric.style.endswith("%") else plain)
+    return estimates, metric_axis(metric, ends, as_text(metric.title))
 
 
 def _colour(row: int) -> str:

@@ -9,6 +9,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 
+from chessmill.errors import require, require_choice
 from chessmill.experiments.compare.metrics import METRICS, Metric, Score, loss_key, puzzles_key
 from chessmill.experiments.compare.statistics import NO_LIMITS, SHARE_LIMITS
 from chessmill.project.params import flatten
@@ -98,6 +99,16 @@ def _last_word(name: str) -> str:
 def better_by_name(name: str) -> str:
     """Which values of a metric its name says are better: higher, lower or unknown."""
     return _LAST_WORDS.get(_last_word(name), ("unknown", None))[0]
+
+
+def checked_better(name: str, better: str | None) -> str:
+    """Return `--better`, or else what the metric's name implies. Raises `ConfigError` unless it is higher or lower."""
+    better = better or better_by_name(name)
+    require(
+        better != "unknown", f"the name {name} does not say which way is better; add --better higher or --better lower"
+    )
+    require_choice("--better", better, ("higher", "lower"))
+    return better
 
 
 def _metric(name: str, values: Sequence[float]) -> Metric:

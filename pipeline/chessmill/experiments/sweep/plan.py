@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from chessmill.errors import ChessmillError, require, require_choice, require_extra
+from chessmill.errors import ChessmillError, require, require_extra
 from chessmill.experiments.sweep.folder import PARAMS, Job, Search, Sweep, new_folder
 from chessmill.experiments.sweep.grid import MOST_POINTS, Point, expand
 from chessmill.project.compose import blaming_experiment, compose, write_params
@@ -84,7 +84,7 @@ def _checked(
 
 def search_for(trials: int, metric: str | None, better: str | None, arguments: Sequence[str]) -> Search:
     """Check the options of a search. Raises `ConfigError` unless the metric is measured on the validation split."""
-    from chessmill.experiments.compare.reported import VALIDATION, better_by_name, reported_name  # it loads SciPy
+    from chessmill.experiments.compare.reported import VALIDATION, checked_better, reported_name  # it loads SciPy
 
     require_extra("search", "--trials")
     require(trials <= MOST_POINTS, f"--trials is {trials:,}; a sweep has at most {MOST_POINTS:,} points")
@@ -94,10 +94,7 @@ def search_for(trials: int, metric: str | None, better: str | None, arguments: S
         f"--metric is {name}, but a search must use a validation metric, such as validation_loss or"
         " validation_accuracy, so that test scores stay unbiased",
     )
-    better = better or better_by_name(name)
-    require(better != "unknown", f"the name {name} does not say which way is better; add --better higher or lower")
-    require_choice("--better", better, ("higher", "lower"))
-    return Search(trials, name, better, list(arguments))
+    return Search(trials, name, checked_better(name, better), list(arguments))
 
 
 def _first_trial(

@@ -62,6 +62,7 @@ class NnueConfig(FamilyConfig):
     king_buckets: int | None = None  # sets of input weights, chosen by where a side's own king stands
     output_buckets: int | None = None  # sets of output weights, chosen by the number of pieces
     mirrored: bool = True  # a side whose king is on files e to h sees the board flipped left to right
+    loss_scale: float = 400  # the loss compares sigmoid(centipawns / this); less puts more weight on level positions
     result_weight: float = 0.1  # the game result's share of the target; the score has the rest
     quiet_only: bool = True  # learn only from positions without a check, a mate score or a best move that captures
 
@@ -74,6 +75,7 @@ class NnueConfig(FamilyConfig):
             self.output_buckets in (1, 2, 4, 8, 16),
             f"model.output_buckets is {self.output_buckets}; give 1, 2, 4, 8 or 16",
         )
+        require(self.loss_scale > 0, f"model.loss_scale is {self.loss_scale}; give a number of centipawns above 0")
         require(0 <= self.result_weight <= 1, f"model.result_weight is {self.result_weight}; give 0 to 1")
 
 
@@ -169,12 +171,12 @@ class Nnue(Family):
             known = known & (batch["quiet"] != 0)
         scores = batch["score"].float()
         result_share = torch.where(has_score, self.config.result_weight * has_outcome, 1)
-        target = torch.lerp((scores / CENTIPAWN_SCALE).sigmoid(), (batch["outcome"] / 2 + 0.5).clamp(0), result_share)
-        outputs = self._outputs(batch, known)
-        centipawns = outputs.detach() * CENTIPAWN_SCALE
-        error = centipawns.clamp(-WIN_CLAMP, WIN_CLAMP) - scores.clamp(-WIN_CLAMP, WIN_CLAMP)
+        scale = self.config.loss_scale
+        target = torch.lerp((scores / scale).sigmoid(), (batch["outcome"] / 2 + 0.5).clamp(0), result_share)
+        centipawns = self._outputs(batch, known) * CENTIPAWN_SCALE
+        error = centipawns.detach().clamp(-WIN_CLAMP, WIN_CLAMP) - scores.clamp(-WIN_CLAMP, WIN_CLAMP)
         return {
-            "value_loss": Term((outputs.sigmoid() - target).square(), known, 1),
+            "value_loss": Term(((centipawns / scale).sigmoid() - target).square(), known, 1),
             "centipawn_error": Term(error.abs(), known & has_score, 0),
         }
 
