@@ -11,6 +11,8 @@ annotate:
   depth: 1  # Stockfish 15.1's scores are no better at depths 2 to 6, and more positions are
   multipv: 1
   fast: true
+  held_out_depth: 1  # the validation loss then compares with the training loss, and shows overfitting
+  held_out_multipv: 1
 model:
   size: medium
   result_weight: 0.03  # the results of casual games say little about their positions

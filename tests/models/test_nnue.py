@@ -137,6 +137,12 @@ def test_the_target_blends_score_and_result_and_uses_whichever_a_row_has(scale):
     assert term.values[:3].tolist() == pytest.approx((targets - 1 / (1 + np.exp(-100 / scale))) ** 2, abs=1e-6)
 
 
+def test_a_result_weight_given_as_a_whole_number_works():
+    network = tiny(Nnue, result_weight=0)
+    first, second = network(batch_of(network, {"cp": 90, "result": "1-0"}, {"cp": 90}))["value_loss"].values
+    assert first == second > 0
+
+
 def test_predict_ranks_the_legal_moves_and_sees_recaptures_and_mates():
     model = Model(counting_material())
     for fen, prediction in zip(FENS, model.predict(FENS), strict=True):

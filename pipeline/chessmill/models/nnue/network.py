@@ -170,7 +170,7 @@ class Nnue(Family):
         if self.config.quiet_only:
             known = known & (batch["quiet"] != 0)
         scores = batch["score"].float()
-        result_share = torch.where(has_score, self.config.result_weight * has_outcome, 1)
+        result_share = torch.where(has_score, self.config.result_weight * has_outcome, 1.0)
         scale = self.config.loss_scale
         target = torch.lerp((scores / scale).sigmoid(), (batch["outcome"] / 2 + 0.5).clamp(0), result_share)
         centipawns = self._outputs(batch, known) * CENTIPAWN_SCALE
