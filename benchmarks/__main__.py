@@ -1,4 +1,4 @@
-"""`make bench`: each stage beside its best alternative, in one run. It needs two idle cores for about 14 minutes."""
+"""`make bench`: each stage beside its best alternative, in one run. It needs two idle cores for about 18 minutes."""
 
 import tempfile
 from pathlib import Path
@@ -8,24 +8,18 @@ import typer
 
 from benchmarks import annotate, beside_release, commands, ingest, month, nnue, table, tokenize, training
 from benchmarks.generate import write_games
-from chessmill.dataset.config import SampleConfig, ShardConfig
+from benchmarks.positions import sampled
+from chessmill.dataset.config import ShardConfig
 from chessmill.dataset.encodings.board import BoardEncoding
-from chessmill.dataset.sample import sample
 from chessmill.dataset.shard import shard
 from chessmill.dataset.tokenize import tokenize as write_tokens
 from chessmill.executors.local import LocalExecutor
+from chessmill.project.folder import Project
 from chessmill.runtime.affinity import on_cores
 from chessmill.storage.manifest import Manifest, read_manifest
 from chessmill.tracking.scaffold import create_project
 
 _LEAST_TRAINING_SHARE = 0.95
-
-
-def _positions(games: Manifest, count: int, scratch: Path) -> Manifest:
-    scratch.mkdir(exist_ok=True)
-    config = SampleConfig(max_rows=count, validation_rows=0, test_rows=0)
-    sample(games, scratch / "positions", config, LocalExecutor(1), scratch)
-    return read_manifest(scratch / "positions", "positions")
 
 
 def _labelled_tokens(labelled: Path, scratch: Path) -> Manifest:
@@ -44,23 +38,21 @@ def _training_row(tokens: Manifest, scratch: Path, scale: float) -> table.Row:
     return table.Row("Training, samples a second", ours, result, target, met, "A batch already in memory", theirs)
 
 
-def _measure(pgn: Path, dump: Path, scratch: Path, scale: float) -> list[str]:
-    project, labelled = create_project(scratch / "project"), scratch / "labelled"
+def _measure(project: Project, pgn: Path, dump: Path, scratch: Path, scale: float) -> list[str]:
+    labelled = scratch / "labelled"
     waiting = table.told(commands.waiting_rows(project, scale))
     whole = commands.GamesToTokens.measure(project, pgn, int(commands.MOST_GAMES * scale))
     waiting = [*table.told([whole.row()]), *waiting]
     reading = table.told(ingest.rows(dump, scratch, scale))
     games = read_manifest(project.output("filter"), "games")
-    positions = _positions(games, int(annotate.POSITIONS * scale), scratch)
+    positions = sampled(games, int(annotate.POSITIONS * scale), scratch)
     labelling = table.told(annotate.rows(positions, labelled, scale))
-    many = _positions(games, int(nnue.POSITIONS * scale), scratch / "many")
     with on_cores(1):
         encoding = table.told(tokenize.rows(read_manifest(project.output("shard"), "dataset"), scratch, scale))
         learning = table.told([_training_row(_labelled_tokens(labelled, scratch), scratch, scale)])
-        engine = table.told(nnue.rows(many, positions, scratch / "nnue", scale))
     labelled_bytes = commands.bytes_under(labelled) / positions.rows("train")
     return [
-        table.markdown([*reading, *labelling, *encoding, *learning, *engine, *waiting]),
+        table.markdown([*reading, *labelling, *encoding, *learning, *waiting]),
         whole.markdown(),
         month.markdown(whole, reading[0].rate, labelling[0].rate, labelled_bytes),
     ]
@@ -74,16 +66,20 @@ def main(
 ) -> None:
     source = f"`{pgn.name}`" if pgn else "generated games"
     lead = f"Measured on {table.hardware()}. The input is {source}{f', and for ingest `{dump.name}`' if dump else ''}."
+
+    def show(text: str, marker: str) -> None:
+        print(text, end="\n\n")
+        if write:
+            table.write_into(write, text, marker)
+
     with tempfile.TemporaryDirectory() as folder:
-        games = pgn or write_games(Path(folder, "games.pgn.zst"), int(commands.MOST_GAMES * scale))
-        text = "\n\n".join([lead, *_measure(games, dump or games, Path(folder), scale)])
-        print(text)
-        if write:
-            table.write_into(write, text)
-        text = beside_release.markdown(Path(folder, "labelled"), dump or games, Path(folder, "beside"), scale)
-        print(f"\n{text}")
-        if write:
-            table.write_into(write, text, beside_release.MARKER)
+        scratch = Path(folder)
+        games = pgn or write_games(scratch / "games.pgn.zst", int(commands.MOST_GAMES * scale))
+        project = create_project(scratch / "project")
+        show("\n\n".join([lead, *_measure(project, games, dump or games, scratch, scale)]), "make bench")
+        show(nnue.markdown(read_manifest(project.output("filter"), "games"), scratch / "nnue", scale), nnue.MARKER)
+        beside = beside_release.markdown(scratch / "labelled", dump or games, scratch / "beside", scale)
+        show(beside, beside_release.MARKER)
 
 
 if __name__ == "__main__":

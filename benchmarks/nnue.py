@@ -1,17 +1,24 @@
-"""The three costs of an NNUE engine, on one core: labelling, training and search. Each stands beside a baseline."""
+"""The three costs of an NNUE engine, on one core: labelling, training and search. Each stands beside a baseline.
+
+`make bench` includes this table, and `python -m benchmarks.nnue DATA` measures it alone.
+"""
 
 import os
 import tempfile
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
+from typing import Annotated
 from unittest import mock
 
 import torch
+import typer
 from torch import Tensor
 
+from benchmarks import table
 from benchmarks.alphabeta import search_rows
 from benchmarks.clock import in_turns
+from benchmarks.positions import sampled
 from benchmarks.table import Row, compared
 from chessmill.dataset.config import ShardConfig
 from chessmill.dataset.encodings.nnue import NnueEncoding
@@ -22,13 +29,16 @@ from chessmill.labels.annotate import annotate
 from chessmill.labels.stockfish import StockfishTeacher
 from chessmill.models.losses import Averages
 from chessmill.models.nnue import network
+from chessmill.runtime.affinity import on_cores
 from chessmill.runtime.resources import DEVICE_VARIABLE
 from chessmill.storage.manifest import Manifest, read_manifest
 from chessmill.training.config import TrainConfig
 from chessmill.training.job import TrainingJob
 from chessmill.training.loop import Trainer
 
-POSITIONS = 300_000  # at full size
+MARKER = "make bench: NNUE"
+_FAST_POSITIONS = 300_000  # at full size
+_EXACT_POSITIONS = 30_000
 _SERIAL = LocalExecutor(1)
 _BATCH = 8192
 _ROUNDS = 6
@@ -78,9 +88,8 @@ def training_row(tokens: Manifest, scratch: Path, scale: float) -> tuple[Row, ne
     return compared(work, 1 / sparse.total, "A dense torch layer", 1 / dense.total, 4), trainer.network
 
 
-def rows(many: Manifest, few: Manifest, scratch: Path, scale: float) -> Iterator[Row]:
+def _rows(many: Manifest, few: Manifest, scratch: Path, scale: float) -> Iterator[Row]:
     """Label `many` positions fast and `few` exactly, train on the many, and search with the result."""
-    scratch.mkdir()
     sides = {
         "fast": partial(_label, many, scratch / "fast", True),
         "exact": partial(_label, few, scratch / "exact", False),
@@ -93,3 +102,29 @@ def rows(many: Manifest, few: Manifest, scratch: Path, scale: float) -> Iterator
     row, trained = training_row(read_manifest(scratch / "tokens", "tokens"), scratch, scale)
     yield row
     yield from search_rows(trained.quantised(), scale)
+
+
+def markdown(games: Manifest, scratch: Path, scale: float) -> str:
+    """Measure the table on positions from these games."""
+    scratch.mkdir(exist_ok=True)
+    many = sampled(games, int(_FAST_POSITIONS * scale), scratch / "many")
+    few = sampled(games, int(_EXACT_POSITIONS * scale), scratch / "few")
+    with on_cores(1):
+        rows = table.told(_rows(many, few, scratch, scale))
+    return f"Measured on one of {table.hardware()}.\n\n{table.markdown(rows)}"
+
+
+def main(
+    data: Annotated[Path, typer.Argument(exists=True, help="A project's data folder, after a run.")],
+    write: Annotated[Path | None, typer.Option(exists=True, help="A page whose table is to be replaced.")] = None,
+    scale: Annotated[float, typer.Option(min=0.01, help="A factor for the amount of work.")] = 1,
+) -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        text = markdown(read_manifest(data / "filtered", "games"), Path(folder), scale)
+    print(text)
+    if write:
+        table.write_into(write, text, MARKER)
+
+
+if __name__ == "__main__":
+    typer.run(main)

@@ -13,9 +13,8 @@ from typing import Any
 
 import typer
 
+from benchmarks.positions import sampled
 from benchmarks.table import hardware
-from chessmill.dataset.config import SampleConfig
-from chessmill.dataset.sample import sample
 from chessmill.executors.base import Executor
 from chessmill.executors.local import LocalExecutor
 from chessmill.executors.ray.backend import RayBackend
@@ -41,13 +40,6 @@ class InstantTeacher(StockfishTeacher):
         draw = random.Random(positions[0]).choices
         for position in positions:
             yield Label(position, 2, *(draw(range(limit), k=TYPICAL_LEGAL_MOVES) for limit in (4096, 1000)))
-
-
-def _sampled(games: Manifest, rows: int, folder: Path) -> Manifest:
-    folder.mkdir()
-    config = SampleConfig(max_rows=rows, dedupe="position", validation_rows=0, test_rows=0)
-    sample(games, folder / "out", config, LocalExecutor(1), folder)
-    return read_manifest(folder / "out", "positions")
 
 
 def _rate(positions: Manifest, teacher: StockfishTeacher, executor: Executor, work: Path) -> float:
@@ -85,8 +77,8 @@ def main(data: Path, positions: int = 200_000) -> None:
     task_size = InstantTeacher().task_size(0, False, 1)
     with tempfile.TemporaryDirectory() as name:
         scratch = Path(name)
-        cost = _seconds_per_task(_sampled(games, _TASKS_TIMED * task_size, scratch / "many"), scratch)
-        rows = _sampled(games, positions, scratch / "some")
+        cost = _seconds_per_task(sampled(games, _TASKS_TIMED * task_size, scratch / "many", "position"), scratch)
+        rows = sampled(games, positions, scratch / "some", "position")
         local = _rate(rows, StockfishTeacher(), LocalExecutor(), scratch / "local")
         on_ray = _rate(rows, StockfishTeacher(), _on_ray(scratch), scratch / "ray")
     task_seconds = task_size * LocalExecutor().workers / local

@@ -13,6 +13,7 @@ from benchmarks.generate import write_games
 from tests.support import ROOT
 
 SECOND_TABLE = "<!-- make bench: beside the release -->\nOld\n<!-- end -->\n"
+NNUE_TABLE = "<!-- make bench: NNUE -->\nOld\n<!-- end -->\n"
 
 
 def test_generated_games_are_distinct_and_in_python_chesss_own_san(tmp_path):
@@ -27,11 +28,11 @@ def test_generated_games_are_distinct_and_in_python_chesss_own_san(tmp_path):
 @pytest.mark.benchmark
 def test_it_measures_generated_games_and_rewrites_only_the_table(tmp_path):
     page = tmp_path / "page.md"
-    page.write_text("Before\n<!-- make bench -->\nOld\n<!-- end -->\nAfter\n" + SECOND_TABLE)
+    page.write_text("Before\n<!-- make bench -->\nOld\n<!-- end -->\nAfter\n" + SECOND_TABLE + NNUE_TABLE)
     subprocess.run([sys.executable, "-m", "benchmarks", "--scale", "0.01", "--write", page], cwd=ROOT, check=True)
     text, _, beside = page.read_text().partition(SECOND_TABLE.splitlines()[0])
     assert "Old" not in beside and "Release 883541b" in beside and "GPU feed" in beside
     assert text.startswith("Before\n<!-- make bench -->\nMeasured on") and text.endswith("<!-- end -->\nAfter\n")
     assert "Old" not in text and "from 1,500 games" in text and "An estimate" in text
     assert len(re.findall(r"^\| (Ingest|Annotate|Tokenize|Training|Games to tokens),", text, re.MULTILINE)) == 9
-    assert re.findall(r"^\| NNUE (\w+)", text, re.MULTILINE) == ["labels", "training", "search"]
+    assert re.findall(r"^\| NNUE (\w+)", beside, re.MULTILINE) == ["labels", "training", "search"]
