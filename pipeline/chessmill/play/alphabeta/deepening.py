@@ -70,8 +70,8 @@ class Searcher:
         self.grow_table(nodes)
         self._table.view("u1").fill(0)
         self._state["frames"]["killer"] = NO_MOVE
-        self._state["history"].fill(0)
-        self._state["continuations"].fill(0)
+        for learned in ("history", "continuations", "corrections"):
+            self._state[learned].fill(0)
 
     def start(self, board: chess.Board, node_limit: int) -> None:
         """Make a game's current position the root, and note the earlier positions that it could repeat."""

@@ -17,16 +17,21 @@ from chessmill.board.position import (
     unpack_move,
 )
 from chessmill.play.alphabeta.accumulators import Network, accumulate, network_score
+from chessmill.play.alphabeta.correction import correction, learn_correction
 from chessmill.play.alphabeta.endings import WON_ENDING, bare_king_score, is_drawn
 from chessmill.play.alphabeta.ordering import arrival, learn_from, next_move, skip_quiets, start_moves
 from chessmill.play.alphabeta.pruning import (
+    CORRECTION,
     NULL_MOVE_CHECKED_DEPTH,
     ends_quiescence,
     is_far_ahead,
+    is_futile_capture,
     late_move_reduction,
     null_move_reduction,
     prunes_move,
     prunes_quiets,
+    singular_threshold,
+    unknown_node_reduction,
 )
 from chessmill.play.alphabeta.state import (
     DRAW,
@@ -96,7 +101,7 @@ def _open_node(state: Record, table: Array, ply: int, depth: int, alpha: int, be
         return True
     look_up(state, table, ply)
     is_trusted = frame.table_depth >= frame.depth and state.positions[ply, HALFMOVES] <= _TRUSTED_HALFMOVES
-    if not frame.is_principal and is_trusted and table_decides(frame, beta):
+    if not (frame.is_principal or frame.excluded) and is_trusted and table_decides(frame, beta):
         frame.best_score = frame.table_score
         return True
     if not ply:
@@ -108,21 +113,24 @@ def _open_node(state: Record, table: Array, ply: int, depth: int, alpha: int, be
 
 @leaf
 def _estimate(state: Record, network: Network, ply: int) -> None:
-    """Evaluate the position, unless the table had its evaluation, and set the frame's `estimate` and `improving`."""
+    """Evaluate the position, unless the table had its evaluation, and set the frame's fields that follow from it."""
     frame = state.frames[ply]
     position = state.positions[ply]
     if frame.in_check:
-        frame.evaluation = frame.estimate = NO_SCORE
+        frame.evaluation = frame.corrected = frame.estimate = NO_SCORE
         frame.improving = False
         return
     if frame.evaluation == NO_SCORE:
         frame.evaluation = bare_king_score(position)
     if frame.evaluation == NO_SCORE:
         frame.evaluation = max(1 - WON_ENDING, min(network_score(network, ply, position), WON_ENDING - 1))
-    frame.improving = ply < 2 or frame.evaluation > state.frames[ply - 2].evaluation
-    frame.estimate = frame.evaluation
+    frame.corrected = frame.evaluation
     if abs(frame.evaluation) < WON_ENDING:
-        frame.estimate = int(frame.evaluation * max(_FADE_PLIES - position[HALFMOVES], 0) / _FADE_PLIES)
+        frame.corrected = int(frame.evaluation * max(_FADE_PLIES - position[HALFMOVES], 0) / _FADE_PLIES)
+        if state.pruning & CORRECTION:
+            frame.corrected += correction(state, ply)
+    frame.improving = ply < 2 or frame.corrected > state.frames[ply - 2].corrected
+    frame.estimate = frame.corrected
     if abs(frame.table_score) < MATE_BOUND and table_decides(frame, frame.estimate):
         frame.estimate = frame.table_score
 
@@ -161,6 +169,8 @@ def quiesce(state: Record, network: Network, table: Array, ply: int, depth: int,
         move = next_move(state, ply)
         if not move or ends_quiescence(state, frame):
             break
+        if is_futile_capture(state, ply, move):
+            continue
         place_child(state, ply, move)
         enter(state, network, table, ply + 1)
         score = -quiesce(state, network, table, ply + 1, depth, -frame.beta, -frame.alpha)
@@ -175,7 +185,7 @@ def quiesce(state: Record, network: Network, table: Array, ply: int, depth: int,
 def search(state: Record, network: Network, table: Array, ply: int, depth: int, alpha: int, beta: int) -> int:
     """Search the position at `ply`, which `enter` has seen, `depth` plies deep. Its frame gets the best line."""
     frame = state.frames[ply]
-    if frame.in_check and ply:  # a check is forcing, so its answer does not use up any depth
+    if frame.in_check and ply and not frame.excluded:  # a check is forcing, so its answer does not use up any depth
         depth += 1
     if depth <= 0:
         return quiesce(state, network, table, ply, depth, alpha, beta)
@@ -184,15 +194,32 @@ def search(state: Record, network: Network, table: Array, ply: int, depth: int, 
     _estimate(state, network, ply)
     if is_far_ahead(state, frame):
         return int(frame.estimate)
+    child = state.frames[ply + 1]
     reduction = null_move_reduction(state, ply)
     if reduction:
         place_child(state, ply, ZERO)
         enter(state, network, table, ply + 1)
+        child.expects_cutoff = not frame.expects_cutoff
         score = -search(state, network, table, ply + 1, depth - 1 - reduction, -beta, 1 - beta)
         if state.stopped or (score >= beta and depth < NULL_MOVE_CHECKED_DEPTH):
             return score if score < MATE_BOUND else beta  # a mate after a pass proves nothing
         if score >= beta:
             depth = frame.depth = max(depth - reduction, 1)
+    depth = frame.depth = depth - unknown_node_reduction(state, frame)
+
+    singular_move = ZERO
+    threshold = singular_threshold(state, ply)
+    if threshold != NO_SCORE:
+        frame.excluded = move = frame.table_move
+        score = search(state, network, table, ply, (depth - 1) // 2, threshold - 1, threshold)
+        frame.excluded = ZERO
+        if score < threshold:
+            singular_move = move
+        elif threshold >= beta:  # a second move reaches beta too
+            return threshold
+        if _open_node(state, table, ply, depth, alpha, beta):  # that search has used this frame
+            return int(frame.best_score)
+        _estimate(state, network, ply)
 
     while frame.alpha < frame.beta:
         if prunes_quiets(state, ply):
@@ -200,27 +227,35 @@ def search(state: Record, network: Network, table: Array, ply: int, depth: int, 
         move = next_move(state, ply)
         if not move:
             break
-        if prunes_move(state, ply, move) or not (ply or state.is_allowed[move]):
+        if move == frame.excluded or prunes_move(state, ply, move) or not (ply or state.is_allowed[move]):
             continue
         place_child(state, ply, move)
         enter(state, network, table, ply + 1)
         alpha = frame.alpha
         score = alpha + 1
+        remaining = depth - 1 + (move == singular_move)
         # After the first move, a narrow window shows cheaply that a move is no better. One that is gets a full search.
         reduction = late_move_reduction(state, ply)
         if reduction:
-            score = -search(state, network, table, ply + 1, depth - 1 - reduction, -alpha - 1, -alpha)
+            child.expects_cutoff = True
+            score = -search(state, network, table, ply + 1, remaining - reduction, -alpha - 1, -alpha)
         if score > alpha and (frame.searched or not frame.is_principal):
-            score = -search(state, network, table, ply + 1, depth - 1, -alpha - 1, -alpha)
+            child.expects_cutoff = not frame.expects_cutoff
+            score = -search(state, network, table, ply + 1, remaining, -alpha - 1, -alpha)
         if score > alpha and frame.is_principal:
-            score = -search(state, network, table, ply + 1, depth - 1, -frame.beta, -alpha)
+            child.expects_cutoff = False
+            score = -search(state, network, table, ply + 1, remaining, -frame.beta, -alpha)
         if state.stopped:
             return DRAW
         _note_score(state, ply, move, score)
         learn_from(state, ply, move)
 
+    if frame.excluded:  # the score is not the position's, so nothing is learned from it
+        return int(frame.best_score)
     if not frame.searched and not frame.in_check:
         return DRAW  # stalemate
+    if state.pruning & CORRECTION:
+        learn_correction(state, ply)
     if ply:  # the root may have been kept from some moves
         store(state, table, ply)
     return int(frame.best_score)

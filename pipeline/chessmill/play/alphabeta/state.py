@@ -30,12 +30,16 @@ NO_SCORE = -INFINITE
 ARRIVALS = 2 * (KING + 1) * 64
 PASS = 0
 QUIETS_REMEMBERED = 32
+CORRECTION_KEYS = 3
+CORRECTION_BITS = 14
 
 FRAME = np.dtype(
     [
         ("in_check", "?"),
         ("last_arrival", "i8"),  # of the opponent's move that led here
         ("own_arrival", "i8"),  # of the move before that
+        ("expects_cutoff", "?"),  # whether the parent expects some move here to reach beta
+        ("excluded", "i8"),  # a move to leave out, while the search asks whether any other is nearly as good
         # What the transposition table knows about the position.
         ("table_move", "i8"),
         ("table_score", "i8"),
@@ -43,8 +47,10 @@ FRAME = np.dtype(
         ("table_bound", "i8"),
         # What the position seems to be worth before any move is searched.
         ("evaluation", "i8"),  # `NO_SCORE` in check
-        ("estimate", "i8"),  # the evaluation, corrected by the fifty-move counter and the table's score
-        ("improving", "?"),  # whether the evaluation is higher than at this side's previous turn
+        ("correction_slots", "i8", (CORRECTION_KEYS,)),
+        ("corrected", "i8"),  # the evaluation with its `correction`, faded by the fifty-move counter
+        ("estimate", "i8"),  # that, or the table's score if it is known to be nearer the truth
+        ("improving", "?"),  # whether `corrected` is higher than at this side's previous turn
         # The search of this node so far.
         ("depth", "i8"),
         ("alpha", "i8"),
@@ -81,6 +87,7 @@ STATE = np.dtype(
         ("keys", "i8", (FIFTY_MOVES + MAX_PLY + 1,)),  # hashes of the game's last positions, and then of each ply
         ("history", "i2", (2, 64 * 64)),  # how well a quiet move has done, by colour and its two squares
         ("continuations", "i2", (ARRIVALS, ARRIVALS)),  # the same, by an earlier move's arrival and its own
+        ("corrections", "i2", (CORRECTION_KEYS, 1 << CORRECTION_BITS, 2)),  # by key, slot and side to move
     ],
     align=True,
 )
