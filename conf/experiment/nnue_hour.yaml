@@ -14,10 +14,11 @@ annotate:
   held_out_depth: 1  # the validation loss then compares with the training loss, and shows overfitting
   held_out_multipv: 1
 model:
-  size: medium
+  size: small  # 150,000 games do not teach a wider network more, and this one searches faster
+  output_buckets: 8
   result_weight: 0.03  # the results of casual games say little about their positions
 train:
-  steps: 40_000
+  steps: 20_000
   batch_size: 8192
   warmup: 0.01
   log_every: 500

@@ -142,6 +142,18 @@ def test_sweep_points_train_on_ray_and_become_experiments(nodes, built, tmp_path
 
 
 @pytest.mark.long
+def test_a_searchs_trials_train_on_ray_and_get_scores(nodes, tmp_path, monkeypatch):
+    project = ray_project(tmp_path / "project")
+    for name, value in (LOGIN | {"RAY_ADDRESS": ADDRESS}).items():
+        monkeypatch.setenv(name, value)
+    jobs = sweep(project, "--cluster", "ray", "--trials", "2", *BUILT, "train.lr=tag(log,interval(1e-4,1e-2))")
+    assert set(experiments(project)) == {"sweep1-1", "sweep1-2"}
+    assert "Training on the Ray cluster" in log(project, "sweep1-2")
+    best = min(experiments(project), key=lambda name: jobs[name]["validation_loss"])
+    assert f"The best trial is {best}," in call(project, "chessmill", "sweep", "status").stdout
+
+
+@pytest.mark.long
 @pytest.mark.parametrize("other", ["code", "engine"])
 def test_a_worker_with_other_code_or_another_engine_is_refused_by_name(nodes, tmp_path, other):
     for name in set(nodes.processes) - {"head"}:

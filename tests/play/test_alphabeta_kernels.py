@@ -13,6 +13,7 @@ from numba import njit
 from chessmill.board.fen import START_FEN, parse_fens, read_positions
 from chessmill.board.position import copy_position, push
 from chessmill.play.alphabeta.accumulators import accumulate, accumulator_row, network_score, prepare_network
+from chessmill.play.alphabeta.correction import correction, learn_correction
 from chessmill.play.alphabeta.endings import is_drawn
 from chessmill.play.alphabeta.exchange import loses_more_than
 from chessmill.play.alphabeta.ordering import next_move, skip_quiets, start_moves
@@ -173,3 +174,29 @@ def test_the_search_stays_in_bounds_and_a_second_process_loads_it_from_the_cache
     first, second = (subprocess.check_output(command, cwd=ROOT, env=environment, text=True) for _ in range(2))
     assert first.endswith("compiled\n")
     assert second == first.replace("compiled", "loaded")
+
+
+@pytest.mark.parametrize(
+    ("best_move", "score", "beta", "sign"),
+    [
+        ("g1f3", 100, 500, 1),
+        ("g1f3", 100, 50, 1),
+        ("g1f3", -100, -200, 0),  # the score is only a lower bound
+        (None, -100, 50, -1),
+        (None, 100, 500, 0),  # only an upper bound
+        ("e4d5", 100, 500, 0),  # the capture explains the difference
+    ],
+)
+def test_a_correction_follows_only_errors_that_the_search_has_shown(state, best_move, score, beta, sign):
+    board = chess.Board("rnbqkbnr/ppp1pppp/8/3p4/4P3/8/PPPP1PPP/RNBQKBNR w KQkq - 0 2")
+    same_pawns = chess.Board("4k3/ppp1pppp/8/3p4/4P3/8/PPPP1PPP/4K3 w - - 0 2")
+    unrelated = chess.Board("4k3/p7/8/8/8/8/P7/4K3 w - - 0 2")
+    state["positions"][:3] = list(map(position_of, (board, same_pawns, unrelated)))
+    frame = state["frames"][0]
+    frame["depth"], frame["best_score"], frame["beta"] = 8, score, beta
+    if best_move:
+        frame["line_length"], frame["line"][0] = 1, code(chess.Move.from_uci(best_move))
+    for _ in range(100):
+        frame["corrected"] = correction(state, 0)
+        learn_correction(state, 0)
+    assert [correction(state, ply) for ply in range(3)] == pytest.approx([100 * sign, 33 * sign, 0], abs=3)
