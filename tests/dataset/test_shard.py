@@ -8,7 +8,8 @@ from huggingface_hub import DatasetCard
 
 from chessmill.dataset.batches import Epochs
 from chessmill.dataset.card import credit, dataset_card
-from chessmill.dataset.shard import hash_of_test_rows
+from chessmill.dataset.config import ShardConfig
+from chessmill.dataset.shard import hash_of_test_rows, shard
 from chessmill.executors.local import LocalExecutor
 from chessmill.games.rows import ROWS
 from chessmill.storage.files import files_under, link_tree
@@ -21,6 +22,11 @@ from tests.data import annotated, random_rows, rows_of, sampled, sharded, stored
 def positions(tmp_path_factory):
     folder = tmp_path_factory.mktemp("positions")
     return sampled(folder, stored_games(folder, random_rows(60)))[0]
+
+
+def test_the_work_folder_need_not_exist(tmp_path, positions):
+    report = shard(positions, tmp_path / "out", ShardConfig(), LocalExecutor(1), tmp_path / "new" / "work")
+    assert report["rows_out"] == report["rows_in"] > 0
 
 
 def test_the_shuffle_keeps_every_row_and_is_global(tmp_path, positions):

@@ -44,6 +44,7 @@ def scan(files: Sequence[Path]) -> str:
 @contextmanager
 def spill_folder(work: Path) -> Iterator[Path]:
     """Yield a temporary folder inside `work`. If a kill leaves it behind, the next run in `work` deletes it."""
+    work.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=".spill", suffix=PARTIAL_SUFFIX, dir=work) as name:
         yield Path(name)
 
@@ -88,11 +89,20 @@ def _row_groups(path: Path, version: tuple[int, int]) -> tuple[pq.FileMetaData, 
     return metadata, [span.min for span in spans], [span.max for span in spans]
 
 
+@functools.lru_cache(2)
+def _row_group(path: Path, version: tuple[int, int], group: int) -> pa.Table:
+    """Read a row group. It is kept for the next call, as several small parts in a row may lie in it."""
+    with pq.ParquetFile(path, metadata=_row_groups(path, version)[0]) as file:
+        return file.read_row_group(group, use_threads=False)
+
+
 def rows_of_part(path: Path, part: int) -> pa.Table:
     """Read one shard's rows from a file that `save_by_part` wrote, in a time that does not grow with the file."""
     status = path.stat()
-    metadata, firsts, lasts = _row_groups(path, (status.st_size, status.st_mtime_ns))
+    version = (status.st_size, status.st_mtime_ns)
+    metadata, firsts, lasts = _row_groups(path, version)
     groups = range(bisect.bisect_left(lasts, part), bisect.bisect_right(firsts, part))
-    with pq.ParquetFile(path, metadata=metadata) as file:
-        table = file.read_row_groups(list(groups), use_threads=False)
+    if not groups:
+        return metadata.schema.to_arrow_schema().empty_table()
+    table = pa.concat_tables(_row_group(path, version, group) for group in groups)
     return table.filter(pc.equal(table["part"], part))
