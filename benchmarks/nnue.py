@@ -111,7 +111,7 @@ def markdown(games: Manifest, scratch: Path, scale: float) -> str:
     few = sampled(games, int(_EXACT_POSITIONS * scale), scratch / "few")
     with on_cores(1):
         rows = table.told(_rows(many, few, scratch, scale))
-    return f"Measured on one of {table.hardware()}.\n\n{table.markdown(rows)}"
+    return f"Measured on {table.hardware()}. Each row uses one core.\n\n{table.markdown(rows)}"
 
 
 def main(

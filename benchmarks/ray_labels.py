@@ -26,7 +26,7 @@ from chessmill.labels.label import Label
 from chessmill.labels.stockfish import StockfishTeacher
 from chessmill.storage.manifest import Manifest, read_manifest
 
-_TASKS_TIMED = 40
+_TASKS_TIMED = 200  # enough that the start of the workers, during which the driver polls, counts for little
 
 
 @dataclass

@@ -4,6 +4,7 @@ import json
 import os
 import shutil
 import subprocess
+import sys
 from contextlib import suppress
 from pathlib import Path
 
@@ -198,3 +199,15 @@ def test_without_an_address_ray_starts_here_and_listens_only_on_loopback(nodes, 
     assert "raylet" in programs and listening
     assert listening <= {"127.0.0.1", "::1", "::ffff:127.0.0.1"}
     assert dataset(project) == dataset(built)
+
+
+@pytest.mark.long
+def test_one_process_can_start_a_second_cluster_after_the_first(tmp_path):
+    script = """
+from chessmill.executors.ray.backend import RayBackend, RayConfig
+for _ in range(2):
+    with RayBackend(RayConfig()).executor(None, dict) as executor:
+        print(executor.portable_workers)
+"""
+    done = call(tmp_path, sys.executable, "-c", script, CHESSMILL_WORKERS=2)
+    assert done.stdout.split() == ["2", "2"]

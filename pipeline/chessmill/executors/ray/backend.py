@@ -16,6 +16,7 @@ from chessmill.executors.worker_group import offering
 from chessmill.storage.files import remove
 
 _CONNECT_SECONDS = 10
+_OWN_TOKEN = secrets.token_hex()  # one for every cluster that this process starts, as Ray reads it only once
 
 
 class RayBackend(StageBackend[RayConfig]):
@@ -64,7 +65,7 @@ class RayBackend(StageBackend[RayConfig]):
         if cluster_address() is None:
             os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"  # on any system, this keeps Ray on loopback
             os.environ["RAY_AUTH_MODE"] = "token"  # which keeps this machine's other users out
-            os.environ["RAY_AUTH_TOKEN"] = secrets.token_hex()
+            os.environ["RAY_AUTH_TOKEN"] = _OWN_TOKEN
 
     def executor(self, folder: Path, check: NodeCheck) -> Executor:
         self._prepare()
