@@ -73,7 +73,7 @@ def hardware() -> str:
 def write_into(page: Path, text: str, marker: str = "make bench") -> None:
     """Replace what stands between the page's comment `marker` and the next comment `end`."""
     marked = re.compile(rf"(?<=<!-- {re.escape(marker)} -->\n).*?(?=<!-- end -->)", re.DOTALL)
-    changed, count = marked.subn(lambda _: f"{text}\n", page.read_text("utf-8"))
+    changed, count = marked.subn(lambda _: f"{text}\n", page.read_text("utf-8"), count=1)
     if not count:
         raise SystemExit(f"{page} has no lines `<!-- {marker} -->` and `<!-- end -->` to write between")
     write_text(page, changed)

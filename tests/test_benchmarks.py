@@ -10,6 +10,7 @@ import pytest
 import zstandard
 
 from benchmarks.generate import write_games
+from benchmarks.table import write_into
 from tests.support import ROOT
 
 SECOND_TABLE = "<!-- make bench: beside the release -->\nOld\n<!-- end -->\n"
@@ -23,6 +24,13 @@ def test_generated_games_are_distinct_and_in_python_chesss_own_san(tmp_path):
     assert len({tuple(game.mainline_moves()) for game in games}) == 200 and not any(game.errors for game in games)
     for game, line in zip(games, text.split("\n\n")[1::2], strict=True):
         assert re.findall(r"\. (\S+) \{", line) == [node.san() for node in game.mainline()]
+
+
+def test_filling_an_empty_table_leaves_the_next_one_alone(tmp_path):
+    page = tmp_path / "page.md"
+    page.write_text("<!-- make bench -->\n<!-- end -->\n" + SECOND_TABLE)
+    write_into(page, "New")
+    assert page.read_text() == "<!-- make bench -->\nNew\n<!-- end -->\n" + SECOND_TABLE
 
 
 @pytest.mark.benchmark
