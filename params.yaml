@@ -136,4 +136,4 @@ openings:
   seed: 0
   figures: true
   enabled: false
-conf_hash: conf-bc12ac57a96f
+conf_hash: conf-fb67ce98c088
