@@ -10,16 +10,13 @@ from pathlib import Path
 
 import chess
 import numpy as np
-import torch
 
 import chessmill
 from benchmarks.release import NAME, SCRIPTS, run_script
 from benchmarks.table import Row, compared
-from chessmill.dataset.encodings.board import BoardEncoding
 from chessmill.models.model import Model
 from chessmill.models.onnx.check import TOLERANCE
 from chessmill.models.onnx.export import export_onnx
-from chessmill.models.squareformer import Squareformer, SquareformerConfig
 from chessmill.runtime.resources import usable_cores
 from chessmill.storage.manifest import Manifest
 from chessmill.storage.parquet import read_part
@@ -30,16 +27,6 @@ _LEAST_SPEEDUP = 2
 _ONNX_POSITIONS = 1000
 _SPECIAL_SHARE = 0.05  # of those positions, for each of the special moves
 _MOST_ROWS_READ = 50_000
-_WEIGHT_NOISE = 0.1
-
-
-def _untrained_model() -> Model:
-    """A `medium` squareformer. Its weights get extra noise, as a nearly uniform policy would hide wrong logits."""
-    torch.manual_seed(0)
-    network = Squareformer(SquareformerConfig("medium"), BoardEncoding())
-    for parameter in network.parameters():
-        parameter.data += _WEIGHT_NOISE * torch.randn(parameter.shape)
-    return Model(network)
 
 
 def _can_promote(board: chess.Board) -> bool:
@@ -107,8 +94,7 @@ def onnx_row(model: Model, fens: Sequence[str], scratch: Path) -> Row:
 def rows(dataset: Manifest, release: Path, scratch: Path, scale: float) -> Iterator[Row]:
     """Positions come from the dataset's first shard. `release` is a checkout of the release."""
     scratch = scratch / "inference"
-    model = _untrained_model()
-    model.save_pretrained(scratch / "model")
+    model = Model.from_pretrained(run_script(SCRIPTS / "untrained.py", scratch / "model", release=release))
     fens = read_part(dataset.parts("train")[0], ["fen"])["fen"][: round(_MOST_ROWS_READ * scale)].to_pylist()
     searched = random.Random(0).sample(fens, max(1, round(_SEARCHES * scale)))
     yield from search_rows(scratch / "model", searched, release, scratch)
